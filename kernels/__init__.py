@@ -1,0 +1,1 @@
+"""Numba kernels for the CPU and for CUDA. They check nothing: the public functions do."""

@@ -1,0 +1,78 @@
+"""The one place that decides how kernels compile. Nothing compiles until its first call."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Everything but "nnan" and "ninf", which would compile checks for NaN and infinity away.
+FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+
+log = logging.getLogger("mfif.compile")
+
+
+def formula(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a small function that is pasted into its callers, on the CPU and under CUDA alike.
+
+    For both targets it may use only `math`, arithmetic, indexing and `np.float32` constants.
+    """
+    return numba.njit(function, inline="always", error_model="numpy")
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a serial CPU kernel that releases the GIL. `threads.parallel` spreads it over cores."""
+    return _compile(function, FAST_MATH)
+
+
+def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile like `kernel`, but keep IEEE arithmetic in the order written."""
+    return _compile(function, False)
+
+
+def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Callable[..., Any]:
+    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy")
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+class _Cache(FunctionCache):
+    """Numba's disk cache, made to notice edits to the other kernel modules that a kernel uses."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return *super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            log.info("compiling %s", self._py_func.__name__)
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only the next start's time.
+            super().save_overload(signature, compiled)
+
+
+@functools.cache
+def _source_digest(name: str) -> str:
+    module = sys.modules[name]
+    used = {
+        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
+        for value in vars(module).values()
+    }
+    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    for other in sorted(used - {name}):
+        if other.startswith("mfif.kernels."):
+            digest.update(_source_digest(other).encode())
+    return digest.hexdigest()

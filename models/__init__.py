@@ -1,0 +1,1 @@
+"""The trained Y-Net and the runtime that executes it."""

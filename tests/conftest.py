@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def _has_cuda():
+    try:
+        from numba import cuda
+
+        return cuda.is_available()
+    except ImportError:
+        return False
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party photographs, pairs, stacks and files."""
+    if not os.environ.get("MFIF_DATA"):
+        pytest.skip("MFIF_DATA does not name the data folder")
+    return Path(os.environ["MFIF_DATA"])
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """Skip unless there is a GPU or its simulator."""
+    if not _has_cuda():
+        pytest.skip("no GPU; NUMBA_ENABLE_CUDASIM=1 runs this in the simulator")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    """Run a test on each device. The simulator is slow, so keep its images small."""
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param

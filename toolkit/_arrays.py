@@ -1,0 +1,73 @@
+"""Checks on users' arrays and numbers. Public functions call these once; kernels trust their input."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from mfif.kernels.jit import Array
+from mfif.kernels.scan import all_finite
+
+DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32", "float64")))
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> None:
+    """Raise unless the shape and dtype are those of an image."""
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise ValueError(f"{name} has shape {shape}; pass an image of shape (H, W) or (H, W, C)")
+    if dtype.newbyteorder("=") not in DTYPES:
+        raise TypeError(f"{name} has dtype {dtype}; convert it to uint8, uint16, float32 or float64")
+
+
+def as_image(image: Any, name: str = "image", channel_axis: int | None = -1) -> Array:
+    """Return a checked image as a contiguous (H, W, C) array, which may be a view of the input."""
+    array = np.asarray(image)
+    check_layout(array.shape, array.dtype, name)
+    if array.ndim == 2:
+        array = array[..., None]
+    else:
+        array = np.moveaxis(array, check_channel_axis(channel_axis, name), -1)
+    # Numba would compile every kernel again for read-only arrays.
+    array = np.require(array, array.dtype.newbyteorder("="), "CAW")
+    if not all_finite(array):
+        raise not_finite(name)
+    return array
+
+
+def check_channel_axis(channel_axis: int | None, name: str) -> int:
+    """Return the channel axis of a 3-D image as 0, 1 or 2."""
+    if channel_axis not in range(-3, 3):
+        raise ValueError(f"channel_axis is {channel_axis!r}, but {name} has three axes; pass 0, 1 or 2")
+    return channel_axis % 3
+
+
+def not_finite(name: str) -> ValueError:
+    """Return the error for an image that holds NaN or infinity."""
+    return ValueError(f"{name} holds NaN or infinity; replace those values, with np.nan_to_num for example")
+
+
+def white(dtype: np.dtype[Any]) -> float:
+    """Return the value that range parameters call 1: an integer type's maximum, and 1 for floats."""
+    return float(np.iinfo(dtype).max) if dtype.kind == "u" else 1.0
+
+
+def to_dtype(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Convert computed floats to `dtype`, rounding and clipping once. `values` may be overwritten."""
+    if dtype.kind == "u" and values.dtype.kind == "f":
+        np.clip(np.rint(values, out=values), 0, white(dtype), out=values)
+    return values.astype(dtype, copy=False)
+
+
+def positive(value: Any, name: str) -> float:
+    """Return `value` as a float, or raise unless it is a finite number above zero."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} is {value!r}; pass a finite number above 0")
+    return float(value)
+
+
+def whole(value: Any, name: str, least: int = 1) -> int:
+    """Return `value` as an int, or raise unless it is a whole number of at least `least`."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} is {value!r}; pass a whole number from {least} up")
+    return int(value)

@@ -1,0 +1,63 @@
+"""The `mfif` command. Subcommand `name` is `command` in module `_name`, imported only when it runs."""
+
+import importlib
+import logging
+from typing import Any
+
+import click
+
+import mfif
+
+COMMANDS = {
+    "fuse": "Merge a focus stack into one sharp image.",
+    "align": "Register the frames of a stack without fusing them.",
+    "batch": "Fuse every stack under a folder, in parallel.",
+    "filter": "Smooth an image and keep its edges.",
+    "metrics": "Score a fused image.",
+    "compare": "Compare fusion methods on a data set.",
+    "train": "Train a Y-Net on a folder of photographs.",
+    "synthesize": "Write simulated pairs or stacks with their ground truth.",
+    "demo": "Fuse a sample pair and save a picture of the result.",
+    "info": "Report versions, the GPU and installation problems.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"mfif.cli._{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError) as error:
+            if ctx.params["traceback"]:
+                raise
+            raise click.ClickException(" ".join(str(error).split()) or type(error).__name__) from error
+
+
+class _CompileNotice(logging.Handler):
+    """Says once why the first run is slow."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo("Compiling kernels for this processor. Later runs reuse them.", err=True)
+        self.setLevel(logging.CRITICAL)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(mfif.__version__, prog_name="mfif")
+@click.option("--traceback", is_flag=True, help="Show where an error was raised.")
+def main(traceback: bool) -> None:
+    """Merge photographs focused at different depths into one sharp image."""
+    log = logging.getLogger("mfif.compile")
+    log.setLevel(logging.INFO)
+    log.handlers = [_CompileNotice()]
+    log.propagate = False

@@ -1,0 +1,47 @@
+"""The fusion methods, each imported when it is first used.
+
+Method `name` is the function `name` in module `_name`::
+
+    def name(frames: Iterator[Frame], request: Request, *, option=default) -> Fused
+
+The frames are checked and aligned. The first is the reference, and covers every pixel.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+METHODS = ("ynet",)
+CUDA_METHODS = ("ynet",)
+
+
+class Request(NamedTuple):
+    """What the caller asks of any method."""
+
+    maps: bool = False
+    """Whether `index` and `confidence` are wanted. If not, a method may leave them None."""
+    focus_channel: int | None = None
+    """The one channel to decide on; None for all."""
+
+
+class Fused(NamedTuple):
+    """What a method returns."""
+
+    image: Any
+    """(H, W, C), in the frames' dtype."""
+    index: Any = None
+    """(H, W) int32: the `number` of the frame that gave the most to each pixel."""
+    confidence: Any = None
+    """(H, W) float32 from 0, where the frames look alike, to 1."""
+
+
+def methods() -> tuple[str, ...]:
+    """Return the names that the `method` of `mfif.fuse` takes."""
+    return METHODS
+
+
+def find_method(name: str) -> Callable[..., Fused]:
+    """Return the function behind a method's name."""
+    if name not in METHODS:
+        raise ValueError(f"method is {name!r}; choose from {', '.join(METHODS)}")
+    return getattr(importlib.import_module(f"mfif.fusion._{name}"), name)
