@@ -1,0 +1,50 @@
+"""Output that appears whole or not at all, and never in place of an input."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mfif.io._paths import StrPath
+
+
+def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, overwrite: bool = False) -> None:
+    """Raise unless `path` may be written. Call it before any long work.
+
+    None of `inputs` may be replaced, under any name, and another file only with `overwrite`.
+    """
+    path = Path(path)
+    if path.exists():
+        if not path.is_file():
+            raise FileExistsError(f"{path} is a folder or a device; name a file to write")
+        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+            raise FileExistsError(f"{path} is an input, and is never overwritten; choose another name")
+        if not overwrite:
+            raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite to replace it")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"cannot write {path}: its folder is read-only; choose another")
+
+
+@contextlib.contextmanager
+def atomic_write(path: StrPath) -> Iterator[Path]:
+    """Yield a hidden name to write to, which becomes `path` if the block ends well and is removed if not.
+
+    The name lies in the same folder and has the same suffix.
+    """
+    target = Path(path).resolve()
+    draft = target.with_name(f".mfif-{os.urandom(8).hex()}{Path(path).suffix}")
+    try:
+        yield draft
+        if target.exists():
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        draft.replace(target)
+    except OSError as error:
+        if error.filename not in (None, draft, str(draft)) or error.__cause__:  # It is about another file.
+            raise
+        raise type(error)(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,91 @@
+"""Which files a folder, a pattern or a list of names stands for, and in what order."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+RAW_SUFFIXES = frozenset(
+    {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".mrw", ".nef", ".nrw", ".orf"}
+    | {".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srw"}
+)
+SUFFIXES = RAW_SUFFIXES | {".bmp", ".btf", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+SIDECAR_SUFFIXES = frozenset(
+    {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
+    | {".xml", ".xmp"}
+)
+
+
+def natural_key(path: StrPath) -> tuple[list[str | int], str]:
+    """Return a sort key that ignores letter case and puts ``z2`` before ``z10``."""
+    text = os.fspath(path)
+    parts = re.split(r"(\d+)", text.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+
+
+def list_images(folder: StrPath, *, recursive: bool = False) -> list[Path]:
+    """Return a folder's image files in natural order, without sidecars and hidden files.
+
+    Where a camera saved a shot both raw and developed, only the developed file is listed.
+    """
+    found = []
+    for path in Path(folder).iterdir():
+        if recursive and path.is_dir() and not path.is_symlink() and not path.name.startswith("."):
+            found += list_images(path, recursive=True)
+        else:
+            found.append(path)
+    return _images_among(found)
+
+
+def find_images(sources: StrPath | Iterable[StrPath]) -> list[Path]:
+    """Return the image files that names of files, folders and glob patterns stand for.
+
+    Files keep the order given, unless that is the alphabetical order in which a shell expands a pattern.
+    Then they are put in natural order, like the files of a folder.
+    """
+    names = [os.fspath(name) for name in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    # `folder/*` in a shell names the sidecars too.
+    pictures = [name for name in names if Path(name).suffix.lower() not in SIDECAR_SUFFIXES]
+    names = pictures if len(pictures) > 1 else names
+    if names in (sorted(names), sorted(names, key=_dictionary_key)):
+        names.sort(key=natural_key)
+    return [path for name in names for path in _expand(name)]
+
+
+def _dictionary_key(name: str) -> str:
+    """Sort as a shell does in most locales."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _expand(name: str) -> list[Path]:
+    path = Path(name)
+    if path.is_dir():
+        found = list_images(path)
+    elif path.exists() or glob.escape(name) == name:
+        return [path]
+    else:
+        found = _images_among(map(Path, glob.glob(_any_case(name), recursive=True)))  # noqa: PTH207
+    if not found:
+        raise FileNotFoundError(f"found no JPEG, PNG, TIFF or camera raw files in {name}")
+    return found
+
+
+def _any_case(pattern: str) -> str:
+    """Make the file-name part of a pattern match both letter cases, and an existing folder only itself."""
+    folder, name = os.path.split(pattern)
+    name = re.sub(r"\[.*?\]|([A-Za-z])", lambda m: f"[{m[1]}{m[1].swapcase()}]" if m[1] else m[0], name)
+    return str(Path(glob.escape(folder) if Path(folder).is_dir() else folder, name))
+
+
+def _images_among(paths: Iterable[Path]) -> list[Path]:
+    images = [p for p in paths if p.suffix.lower() in SUFFIXES and p.name[0] != "." and not p.is_dir()]
+    developed = {path.with_suffix("") for path in images if not is_raw(path)}
+    return sorted((p for p in images if not is_raw(p) or p.with_suffix("") not in developed), key=natural_key)
+
+
+def is_raw(path: Path) -> bool:
+    """Tell a camera raw file by its name: most have a TIFF's signature."""
+    return path.suffix.lower() in RAW_SUFFIXES

@@ -1,0 +1,187 @@
+"""TIFF: which pages make up which frame, by the file's own axis metadata, and what their samples mean."""
+
+import functools
+import math
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tifffile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
+from mfif.io._tiff_metadata import describe
+
+_UNNAMED = "IQ"  # tifffile's letters for a plain sequence of pages and for an unknown axis
+_ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+
+class _Page(NamedTuple):
+    """Where a page lies, so that reading it needs no walk through the pages before it."""
+
+    path: Path
+    header: int
+    data: int | None = None
+    """The offset of the values if they have no header of their own, as in ImageJ's largest files."""
+
+
+def planes(path: Path, focus_axis: str | None) -> list[Plane]:
+    """Describe every frame of a TIFF."""
+    with tifffile.TiffFile(path) as tiff:
+        all_series = [series for series in tiff.series if not _is_preview(series)] or tiff.series[:1]
+        _check_complete(tiff)
+        found: list[Plane] = []
+        for series in all_series:
+            # Programs that append page by page make each page a series; those are one stack.
+            apart = len(all_series) > 1 and (series.kind == "ome" or "Z" in series.axes)
+            position = [f"p{all_series.index(series)}"] if apart else []
+            found += _series_planes(path, tiff, series, focus_axis, position, len(found))
+        return found
+
+
+def _is_preview(series: Any) -> bool:
+    return series.keyframe.is_reduced or series.keyframe.is_mask
+
+
+def _check_complete(tiff: Any) -> None:
+    """Raise where tifffile would only log a message and go on with the pages that it has."""
+    if not tiff.pages:
+        raise EOFError("it has no pages")
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
+        raise EOFError(f"it breaks off after page {len(tiff.pages)}")
+    promised = (tiff.imagej_metadata or {}).get("images", 1)
+    if promised > len(tiff.pages) and tiff.series[0].kind != "imagej":
+        raise EOFError(f"it has {len(tiff.pages)} of its {promised} images")
+
+
+def _series_planes(
+    path: Path, tiff: Any, series: Any, focus_axis: str | None, position: list[str], before: int
+) -> Iterator[Plane]:
+    key = series.keyframe
+    pages = _pages(path, series)
+    layers = key.shaped[0] * key.shaped[1]  # A page of separate samples, or a volume, has several.
+    axes, grid = _layer_grid(series, len(pages) * layers, focus_axis)
+    separate = any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
+    samples = grid.shape[-1] * key.shaped[-1]
+    # ImageJ stores a lookup table as a palette, but the indices are the measurements.
+    measured = (separate and key.samplesperpixel == 1) or tiff.is_imagej or series.kind == "ome"
+    channels, dtype, alpha = _decoded_layout(key, samples, measured)
+    metadata = functools.partial(describe, path, tiff.series.index(series), samples if separate else 0)
+    companions = frozenset(page.path.resolve() for page in set(pages)) - {path.resolve()}
+    several = grid.size > grid.shape[-1] or len(tiff.series) > 1
+    for number, index in enumerate(np.ndindex(grid.shape[:-1])):
+        stack = "_".join(position + [f"{axis.lower()}{i}" for axis, i in zip(axes, index, strict=False)])
+        parts = [(pages[layer // layers], layer % layers) for layer in grid[index].tolist()]
+        yield Plane(
+            path,
+            (key.imagelength, key.imagewidth, channels),
+            dtype,
+            functools.partial(_decode, parts, measured),
+            metadata,
+            alpha,
+            int(key.tags.valueof("Orientation", 1)),
+            key.software,
+            (f"{stack}, frame {index[-1]}" if stack else f"frame {before + number}") if several else "",
+            stack,
+            companions,
+        )
+
+
+def _pages(path: Path, series: Any) -> list[_Page]:
+    key = series.keyframe
+    if series.is_truncated:
+        starts = range(series.dataoffset, series.dataoffset + series.nbytes, key.nbytes)
+        if starts.stop > key.parent.filehandle.size:
+            raise EOFError("its data is truncated")
+        return [_Page(path, key.offset, start) for start in starts]
+    pages = []
+    for page in series:
+        if page is None:
+            raise EOFError(f"its metadata lists images that are missing, the first being number {len(pages)}")
+        file = page.parent.filehandle
+        if any(start + n > file.size for start, n in zip(page.dataoffsets, page.databytecounts, strict=True)):
+            raise EOFError("its data is truncated")
+        pages.append(_Page(Path(file.path), page.offset))
+    return pages
+
+
+def _layer_grid(series: Any, count: int, focus_axis: str | None) -> tuple[str, Array]:
+    """Return the axes that tell stacks apart, and layer numbers arranged as (*those, frame, channel)."""
+    lead = series.axes.index("Y") if "Y" in series.axes else len(series.axes)
+    named = [(a, size) for a, size in zip(series.axes, series.shape[:lead], strict=False) if size > 1]
+    if math.prod(size for _, size in named) != count:  # Some writers count a page's colours as channels too.
+        named = [(axis, size) for axis, size in named if axis != "C"]
+    axes = "".join(axis for axis, _ in named)
+    grid = np.arange(count).reshape([size for _, size in named])
+    wanted = focus_axis or ("Z" if "Z" in axes else _UNNAMED)
+    focus = [i for i, axis in enumerate(axes) if axis in wanted]
+    if len(focus) > 1:
+        raise Unsupported(f"its axes {series.shape} have no names; save it as an ImageJ or OME hyperstack")
+    channel = [i for i, axis in enumerate(axes) if axis in "CS" and i not in focus]
+    outer = [i for i in range(len(axes)) if i not in focus + channel]
+    shape = [*(grid.shape[i] for i in outer), grid.shape[focus[0]] if focus else 1, -1]
+    return "".join(axes[i] for i in outer), grid.transpose(outer + focus + channel).reshape(shape)
+
+
+def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dtype[Any], bool]:
+    """Return the channel count and dtype of what `_decode` gives, and whether it ends in alpha."""
+    kind, dtype = page.photometric, page.dtype
+    if dtype is None or dtype.kind not in "buif":
+        raise Unsupported("its samples are neither integers nor real numbers")
+    if kind not in (0, 1, 2, 3, 5) and not (kind == PHOTOMETRIC.YCBCR and page.compression in (6, 7)):
+        raise Unsupported(f"its colour space is {getattr(kind, 'name', kind)}; convert it to RGB or grey")
+    alpha = samples == page.samplesperpixel and page.extrasamples[-1:] in [(value,) for value in _ALPHAS]
+    if kind == PHOTOMETRIC.PALETTE and not measured:
+        return samples + 2, np.dtype(np.uint8), alpha
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    elif dtype not in (np.uint8, np.uint16):
+        dtype = np.promote_types(dtype, np.float32)
+    return samples - (kind == PHOTOMETRIC.SEPARATED), dtype, alpha
+
+
+def _decode(parts: list[tuple[_Page, int]], measured: bool) -> Array:
+    pages = {place: _read_page(place) for place, _ in dict(parts).items()}
+    layers = [pages[place][1][layer] for place, layer in parts]
+    values = layers[0] if len(layers) == 1 else np.concatenate(layers, axis=-1)
+    return _interpret(values, pages[parts[0][0]][0], measured)
+
+
+def _read_page(place: _Page) -> tuple[Any, Array]:
+    """Return a page's header, and its values as (layers, H, W, samples)."""
+    with tifffile.TiffFile(place.path) as tiff:
+        tiff.filehandle.seek(place.header)
+        page = tifffile.TiffPage(tiff, 0)
+        page.iccprofile, page.colormap  # noqa: B018  (They load lazily, and only while the file is open.)
+        if place.data is None:
+            if len(page.dataoffsets) != math.prod(page.chunked) and not page.is_contiguous:
+                raise EOFError("strips or tiles are missing")
+            values = page.asarray(squeeze=False)
+        else:
+            tiff.filehandle.seek(place.data)
+            values = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size)
+    return page, values.reshape(-1, *page.shaped[2:])
+
+
+def _interpret(values: Array, page: Any, measured: bool) -> Array:
+    """Turn samples into grey or RGB, with any alpha left as a last channel that is not multiplied in."""
+    kind, extras = page.photometric, len(page.extrasamples)
+    if kind == PHOTOMETRIC.PALETTE and not measured:
+        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        return np.dstack([palette.astype(np.uint8)[values[..., 0].astype(int)], values[..., 1:]])
+    bits = np.array(page.bitspersample)
+    white = 2 ** int(bits.max()) - 1 if values.dtype.kind in "bu" else 1
+    if white < 255 and values.dtype.kind in "bu":
+        values, white = (values * np.uint16(255) // white).astype(np.uint8), 255
+    colours = values[..., : values.shape[-1] - extras]
+    if kind == PHOTOMETRIC.MINISWHITE and not measured:
+        colours[...] = white - colours
+    if page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,) and (opacity := values[..., -1:]).min() < white:
+        straight = colours * (white / np.where(opacity > 0, opacity, white).astype(np.float32))
+        colours[...] = straight if values.dtype.kind == "f" else np.rint(straight).clip(0, white)
+    if kind == PHOTOMETRIC.SEPARATED:
+        return np.dstack([cmyk_to_rgb(colours, page.iccprofile), values[..., 4:]])
+    return values

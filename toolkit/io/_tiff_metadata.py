@@ -1,0 +1,66 @@
+"""A TIFF's profile, EXIF tags, channel names and pixel size, in each of its dialects."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from mfif.io._metadata import EXIF_IFD, GPS_IFD, Metadata, tiff_exif, valid_pair
+
+_DESCRIPTION = 270
+_MICROMETRES = {
+    **dict.fromkeys(("µm", "μm", "\\u00b5m", "um", "micron", "microns", "micrometer"), 1.0),
+    "å": 1e-4,
+    "pm": 1e-6,
+    "nm": 1e-3,
+    "mm": 1e3,
+    "cm": 1e4,
+    "m": 1e6,
+    "meter": 1e6,
+    "inch": 25400.0,
+}
+_PER_INCH = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
+
+
+def describe(path: Path, series: int, channels: int) -> Metadata:
+    """Return the metadata of one series, which has `channels` separate channels, or 0 for grey and colour."""
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.series[series].keyframe
+        resolution = valid_pair(page.resolution) if "XResolution" in page.tags else None
+        per_inch = _PER_INCH.get(page.resolutionunit)
+        exif = {}
+        if not tiff.is_bigtiff and any(tag in page.tags for tag in (EXIF_IFD, GPS_IFD, 271, 306, 315, 33432)):
+            exif = tiff_exif(path)
+            if tiff.series[series].kind in ("shaped", "imagej", "ome"):
+                exif.pop(_DESCRIPTION, None)  # It describes this file's axes.
+        converted = page.dtype.kind == "i" or page.dtype in (np.uint32, np.uint64, np.float16)
+        metadata = Metadata(
+            icc=None if page.photometric == tifffile.PHOTOMETRIC.SEPARATED else page.iccprofile,
+            exif=exif,
+            dpi=(resolution[0] * per_inch, resolution[1] * per_inch) if resolution and per_inch else None,
+            channels=("",) * channels,
+            stored_dtype=page.dtype.name if converted else None,
+        )
+        if tiff.series[series].kind == "ome":
+            return _with_ome(metadata, tiff.ome_metadata, series)
+        if tiff.imagej_metadata is None:
+            return metadata
+        unit = _MICROMETRES.get(str(tiff.imagej_metadata.get("unit")).lower())
+        size = (unit / resolution[0], unit / resolution[1]) if unit and resolution else None
+        return dataclasses.replace(metadata, dialect="imagej", pixel_size=size)
+
+
+def _with_ome(metadata: Metadata, xml: Any, series: int) -> Metadata:
+    from xml.etree import ElementTree
+
+    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[series]
+    size = valid_pair(
+        float(pixels.get(f"PhysicalSize{axis}", 0))
+        * _MICROMETRES.get(pixels.get(f"PhysicalSize{axis}Unit", "µm").lower(), 0)
+        for axis in "XY"
+    )
+    names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
+    channels = names if len(names) == len(metadata.channels) else metadata.channels
+    return dataclasses.replace(metadata, dialect="ome", pixel_size=size, channels=channels)
