@@ -8,6 +8,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 
+def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Return the rows and columns, at most 128 of each, on which an image's statistics are measured."""
+    # An odd step does not lock onto a sensor's mosaic or a codec's blocks.
+    steps = (-(-length // 128) | 1 for length in shape[:2])
+    return tuple(slice(step // 2, None, step) for step in steps)
+
+
 class Backend:
     """The CPU. `cuda.backend.Gpu` offers the same operations on a GPU."""
 
@@ -26,13 +33,41 @@ class Backend:
         """Return a contiguous array on this device, without a copy if it is one already."""
         return np.ascontiguousarray(array)
 
+    def view(self, array: Any) -> Any:
+        """Return another library's array on this device as one that kernels take, without a copy."""
+        return np.asarray(array)
+
+    def put_image(self, image: Any, channel_axis: int | None) -> Any:
+        """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
+        image = image[..., None] if channel_axis is None else np.moveaxis(image, channel_axis, -1)
+        # Numba would compile every kernel again for read-only arrays.
+        return np.require(image, image.dtype.newbyteorder("="), "CAW")
+
+    def all_finite(self, array: Any) -> bool:
+        """Tell whether a contiguous array is free of NaN and infinity."""
+        return array.dtype.kind != "f" or self.kernels("scan").all_finite(self, array)
+
+    def get_image(self, image: Any, channel_axis: int | None) -> Any:
+        """Like `get`, and undo `put_image`."""
+        if channel_axis is None:
+            return self.get(image.reshape(image.shape[:2]))
+        return np.moveaxis(self.get(image), -1, channel_axis)
+
     def get(self, array: Any) -> Any:
         """Return a result as the kind of array that the caller passed in."""
         return array
 
+    def address(self, array: Any) -> int:
+        """Return where a contiguous array's first value lies."""
+        return array.ctypes.data
+
     def to_host(self, array: Any) -> Any:
         """Return an array's values as a NumPy array."""
         return array
+
+    def sample(self, image: Any) -> Any:
+        """Return an (H, W, C) image's pixels on `sample_grid` as a NumPy array."""
+        return image[sample_grid(image.shape)]
 
 
 CPU = Backend()

@@ -41,27 +41,29 @@ def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Callable[..., Any]:
-    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy")
+    return cached(numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy"), FunctionCache)
+
+
+def cached(dispatcher: Any, base: Any) -> Any:
+    """Give a dispatcher Numba's disk cache `base`, made to notice edits to the modules that it uses."""
+
+    class Cache(base):
+        def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+            return *super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
+
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            compiled = super().load_overload(signature, context)
+            if compiled is None:
+                log.info("compiling %s", self._py_func.__name__)
+            return compiled
+
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            with contextlib.suppress(OSError):  # A full disk costs only the next start's time.
+                super().save_overload(signature, compiled)
+
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = Cache(dispatcher.py_func)
     return dispatcher
-
-
-class _Cache(FunctionCache):
-    """Numba's disk cache, made to notice edits to the other kernel modules that a kernel uses."""
-
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return *super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
-        if compiled is None:
-            log.info("compiling %s", self._py_func.__name__)
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # A full disk costs only the next start's time.
-            super().save_overload(signature, compiled)
 
 
 @functools.cache

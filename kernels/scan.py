@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from mfif.kernels.backend import Backend
 from mfif.kernels.jit import Array, kernel
 from mfif.kernels.threads import parallel
 
 
-def all_finite(array: Array) -> bool:
-    """Tell whether a contiguous array is free of NaN and infinity."""
-    return array.dtype.kind != "f" or all(parallel(_all_finite, array.size, array.reshape(-1), cost=0.1))
+def all_finite(backend: Backend, array: Array) -> bool:
+    """Tell whether a contiguous float array is free of NaN and infinity."""
+    return all(parallel(_all_finite, array.size, array.reshape(-1), cost=0.1))
 
 
 @kernel

@@ -188,6 +188,18 @@ def store(typing: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to fetch `index` into its second-level cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = builder.gep(_Memory(context, builder, array, args[0]).data, [args[1]])
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def transpose(typing: Any, source: Any, at: Any, stride: Any, target: Any, to: Any, step: Any) -> Any:
     """Transpose the 16×16 block with rows at ``at + i*stride`` into the rows at ``to + i*step``."""
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mfif.kernels.backend import CPU, Backend, on_gpu
 from mfif.kernels.jit import Array
-from mfif.kernels.scan import all_finite
 
 DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32", "float64")))
 
@@ -20,17 +20,14 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> Non
         raise TypeError(f"{name} has dtype {dtype}; convert it to uint8, uint16, float32 or float64")
 
 
-def as_image(image: Any, name: str = "image", channel_axis: int | None = -1) -> Array:
-    """Return a checked image as a contiguous (H, W, C) array, which may be a view of the input."""
-    array = np.asarray(image)
+def as_image(image: Any, name: str = "image", channel_axis: int | None = -1, backend: Backend = CPU) -> Any:
+    """Return a checked image as a contiguous (H, W, C) array on `backend`. It may be a view of the input."""
+    if on_gpu(image) and backend is CPU:
+        raise ValueError(f"{name} is on a GPU, but this runs on the CPU; copy it to a NumPy array first")
+    array: Any = backend.view(image) if on_gpu(image) else np.asarray(image)
     check_layout(array.shape, array.dtype, name)
-    if array.ndim == 2:
-        array = array[..., None]
-    else:
-        array = np.moveaxis(array, check_channel_axis(channel_axis, name), -1)
-    # Numba would compile every kernel again for read-only arrays.
-    array = np.require(array, array.dtype.newbyteorder("="), "CAW")
-    if not all_finite(array):
+    array = backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
+    if not backend.all_finite(array):
         raise not_finite(name)
     return array
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mfif._arrays import as_image, white
-from mfif.kernels.backend import CPU, Backend, choose_backend, on_gpu
+from mfif.kernels.backend import Backend, choose_backend, on_gpu
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,7 @@ class Inputs:
 
     def result(self, filtered: Any) -> Any:
         """Return an (H, W, C) array of the image's dtype in the form that the caller passed."""
-        if self.channel_axis is None:
-            return self.backend.get(filtered.reshape(filtered.shape[:2]))
-        return np.moveaxis(self.backend.get(filtered), -1, self.channel_axis)
+        return self.backend.get_image(filtered, self.channel_axis)
 
 
 def prepare(
@@ -38,11 +36,8 @@ def prepare(
     if not cuda and (device == "cuda" or on_gpu(image)):
         raise ValueError(f"{name} has no CUDA path; pass a NumPy array, and leave device out")
     backend = choose_backend(device, image)
-    pixels = as_image(image, "image", channel_axis)
-    edges = pixels if guide is None else as_image(guide, "guide", channel_axis)
+    pixels = as_image(image, "image", channel_axis, backend)
+    edges = pixels if guide is None else as_image(guide, "guide", channel_axis, backend)
     if edges.shape[:2] != pixels.shape[:2]:
         raise ValueError(f"guide has {edges.shape[:2]} pixels and image {pixels.shape[:2]}; they must match")
-    if backend is not CPU:
-        pixels = backend.put(pixels)
-        edges = pixels if guide is None else backend.put(edges)
     return Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None)

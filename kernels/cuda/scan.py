@@ -1,0 +1,48 @@
+"""Whole-image checks and copies on the GPU."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mfif.kernels.cuda.backend import Gpu
+from mfif.kernels.cuda.jit import cuda, gpu_kernel
+
+
+def all_finite(gpu: Gpu, array: Any) -> bool:
+    """Tell whether a contiguous float array is free of NaN and infinity. This waits for the stream."""
+    blocks = min(-(-array.size // 4096), 1024)
+    flags = gpu.empty((blocks,), np.uint8)
+    gpu.launch(_all_finite, (blocks,), (256,), array.reshape(array.size), flags)
+    return bool(gpu.to_host(flags).all())
+
+
+@gpu_kernel
+def _all_finite(values: Any, flags: Any) -> None:
+    block = cuda.blockIdx.x
+    if block >= flags.size:
+        return
+    finite = True
+    for i in range(block * 256 + cuda.threadIdx.x, values.size, flags.size * 256):
+        finite &= math.isfinite(np.float32(values[i]))
+    verdict = cuda.syncthreads_and(np.int32(finite))
+    if cuda.threadIdx.x == 0:
+        flags[block] = verdict
+
+
+def gather(gpu: Gpu, image: Any, grid: tuple[slice, ...] = (slice(0, None, 1),) * 2) -> Any:
+    """Copy the rows and columns `grid` of an (H, W, C) array with any strides into a contiguous one."""
+    rows, columns = (range(length)[part] for length, part in zip(image.shape, grid, strict=False))
+    result = gpu.empty((len(rows), len(columns), image.shape[2]), image.dtype)
+    gpu.launch_2d(
+        _gather, result.shape[:2], image, result, rows.start, rows.step, columns.start, columns.step
+    )
+    return result
+
+
+@gpu_kernel
+def _gather(image: Any, result: Any, top: int, down: int, left: int, across: int) -> None:
+    x, y = cuda.grid(2)
+    if y < result.shape[0] and x < result.shape[1]:
+        for c in range(result.shape[2]):
+            result[y, x, c] = image[top + y * down, left + x * across, c]

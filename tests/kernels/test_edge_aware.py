@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mfif
+from mfif.kernels.backend import choose_backend
+from mfif.kernels.edge_aware import edge_aware
+from tests.kernels import naive
+
+FILTERS = {True: mfif.filters.edge_aware, False: mfif.filters.domain_transform}
+
+
+def patches(rng, shape):
+    """Flat patches with a little noise, so that weights range from nothing to nearly one."""
+    coarse = rng.random((shape[0] // 20 + 1, shape[1] // 20 + 1, shape[2]))
+    fine = coarse.repeat(20, 0).repeat(20, 1)[: shape[0], : shape[1]]
+    return (0.99 * fine + 0.01 * rng.random(shape)).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("shape", "wang"),
+    [((1, 1, 1), True), ((70, 35, 1), True), ((33, 66, 3), False), ((1, 290, 1), False), ((5, 7, 5), True)],
+)
+def test_matches_twin_across_segment_boundaries(shape, wang, device, rng):
+    image = patches(rng, shape)
+    result = FILTERS[wang](image, 40, 0.8, iterations=2, device=device)
+    np.testing.assert_allclose(result, naive.edge_aware(image, image, 40, 0.8, 2, wang), atol=1e-5)
+
+
+@given(
+    st.tuples(st.integers(1, 100), st.integers(1, 100), st.sampled_from([1, 3])),
+    st.floats(0.5, 200),
+    st.floats(0.01, 5),
+    st.integers(1, 4),
+    st.booleans(),
+)
+def test_matches_twin_for_any_setting(shape, sigma_s, sigma_r, iterations, wang):
+    rng = np.random.default_rng(0)
+    image, guide = rng.random(shape, np.float32), patches(rng, (*shape[:2], 3))
+    result = FILTERS[wang](image, sigma_s, sigma_r, guide=guide, iterations=iterations)
+    expected = naive.edge_aware(image, guide, sigma_s, sigma_r, iterations, wang)
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
+def test_integers_are_rounded_once(device, rng):
+    image = (patches(rng, (12, 37, 3)) * 255).astype(np.uint8)
+    result = mfif.filters.edge_aware(image, 10, 0.5, iterations=2, device=device)
+    assert result.dtype == np.uint8
+    np.testing.assert_allclose(result, naive.edge_aware(image, image / 255, 10, 0.5, 2, True), atol=0.501)
+
+
+def test_batch_of_feature_maps_with_local_sigmas(device, rng):
+    features = rng.normal(size=(2, 3, 9, 34, 1)).astype(np.float32)
+    guides = 0.1 * rng.normal(size=(2, 2, 9, 34, 1)).astype(np.float32)
+    sigmas = rng.uniform(1, 9, (2, 2, 9, 34)).astype(np.float32)
+    backend = choose_backend(device, features)
+    result = backend.to_host(edge_aware(backend, *map(backend.put, (features, guides, sigmas)), 1))
+    for *maps, pair in zip(result, features, guides, sigmas, strict=True):
+        filtered, image, guide = (np.moveaxis(planes[..., 0], 0, -1) for planes in maps)
+        np.testing.assert_allclose(filtered, naive.edge_aware(image, guide, *pair, 1, True), atol=1e-5)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_domain_transform_matches_opencv(channels, rng):
+    cv2 = pytest.importorskip("cv2")
+    image = patches(rng, (333, 517, channels)).squeeze()
+    expected = cv2.ximgproc.dtFilter(image, image, 60, 0.4, mode=cv2.ximgproc.DTF_RF)
+    np.testing.assert_allclose(mfif.filters.domain_transform(image, 60, 0.4), expected, atol=1e-5)
+
+
+def test_default_sigmas_follow_the_rule_at_any_value_scale(device, rng):
+    image = patches(rng, (24, 30, 3))
+    unit = image / np.ptp(image)
+    expected = naive.edge_aware(image, unit, 2, unit.std(axis=(0, 1)).sum(), 1, True)
+    result = mfif.filters.edge_aware(image * 4000, iterations=1, device=device)
+    np.testing.assert_allclose(result / 4000, expected, atol=1e-5)
+
+
+def test_adjoint_matches_finite_differences(device, rng):
+    image, gradient, change = rng.normal(size=(3, 2, 2, 7, 19)).astype(np.float32)
+    weights, shift = rng.uniform(0.1, 0.9, (2, 2, 7, 19)).astype(np.float32)
+    weights[:, -1] = shift[:, -1] = 0
+
+    def columns(image, weights):
+        return np.array([naive.filter_rows(x.T, w.T).T for x, w in zip(image, weights, strict=True)])
+
+    def slope(d_image, d_weights, h=np.float64(1e-6)):
+        ahead, behind = (columns(image + s * d_image, weights + s * d_weights) for s in (h, -h))
+        return ((ahead - behind) * gradient).sum() / (2 * h)
+
+    backend = choose_backend(device, image)
+    arrays = map(backend.put, (image, weights, columns(image, weights).astype(np.float32), gradient))
+    to_image, to_weights = backend.to_host(backend.kernels("adjoint").adjoint(backend, *arrays))
+    assert (to_image * change).sum() == pytest.approx(slope(change, 0), rel=1e-4)
+    assert (to_weights.sum(1) * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)

@@ -1,0 +1,46 @@
+"""Every CUDA kernel compiles for an H100, without a driver, for each dtype that it serves."""
+
+import importlib
+import re
+
+import numba
+import pytest
+from numba import boolean, float32, int64, uint8, uint16
+
+pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
+pytestmark = pytest.mark.skipif(bool(numba.config.ENABLE_CUDASIM), reason="the simulator compiles nothing")
+
+
+def array(dtype, ndim, layout="C"):
+    return numba.types.Array(dtype, ndim, layout)
+
+
+def signatures(t):
+    """Yield the module, kernel and argument types of the kernels that handle images of dtype `t`."""
+    f4, f5 = array(float32, 4), array(float32, 5)
+    yield "weights", lambda m: m._weights, (array(t, 5), f4, f4, *[float32] * 4, boolean)
+    visit = (f4, f5, int64, int64, float32)
+    yield "recursive", lambda m: m.visit_kernel(3), (array(t, 5), f5, *visit)
+    yield "recursive", lambda m: m.visit_kernel(1), (f5, array(t, 5), *visit)
+    yield "scan", lambda m: m._gather, (array(t, 3, "A"), array(t, 3), *[int64] * 4)
+    if t == float32:
+        yield "recursive", lambda m: m._connect, (f5, int64, int64)
+        yield "adjoint", lambda m: m._adjoint, (f4, array(float32, 3), f4, f4, f4, f5)
+        yield "scan", lambda m: m._all_finite, (array(t, 1), array(uint8, 1))
+
+
+@pytest.mark.parametrize(
+    ("module", "find", "types"),
+    [
+        pytest.param(*case, id=f"{case[0]}-{t}")
+        for t in (uint8, uint16, float32, numba.float64)
+        for case in signatures(t)
+    ],
+)
+def test_compiles_without_float64_arithmetic(module, find, types):
+    from numba import cuda
+
+    kernel = find(importlib.import_module(f"mfif.kernels.cuda.{module}"))
+    ptx, _ = cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))
+    assert ".target sm_90" in ptx
+    assert not re.findall(r"\b(?:add|sub|mul|div|fma|mad|sqrt|rcp|min|max|abs|neg|setp)\.\S*f64", ptx)

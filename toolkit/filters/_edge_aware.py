@@ -1,0 +1,82 @@
+"""The filter inside Y-Net's edge-aware layers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mfif.filters._inputs import prepare
+from mfif.filters._recursive import recursive
+
+
+def edge_aware(
+    image: Any,
+    sigma_s: float | None = None,
+    sigma_r: float | None = None,
+    *,
+    guide: Any = None,
+    iterations: int = 3,
+    channel_axis: int | None = -1,
+    device: str | None = None,
+) -> Any:
+    """Smooth an image with Y-Net's edge-aware filter, which stops at slopes and at bends.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, C) array
+        The image to smooth.
+    sigma_s : float, optional
+        The reach in pixels. By default ``sqrt(H * W) / 32``, and at least 2.
+    sigma_r : float, optional
+        The size of the edges to keep. By default the guide is divided by its range, and this is the
+        sum of its channels' standard deviations, so the result does not depend on the value scale.
+        Both are measured on an even grid of at most 128×128 pixels.
+    guide : (H, W) or (H, W, G) array, optional
+        The image whose edges are kept; by default `image`.
+    iterations : int
+        Passes over rows and columns. Fewer than three leave visible stripes.
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu", "cuda"}
+        Where to compute; by default where `image` lives.
+
+    Returns
+    -------
+    array
+        With the shape and dtype of `image`.
+
+    Notes
+    -----
+    The distance between neighbours is equation 17 of [1]_ as printed. Its second difference looks
+    forward only, so mirroring an image changes the result near edges.
+
+    References
+    ----------
+    .. [1] Wang et al., "When Multi-Focus Image Fusion Networks Meet Traditional Edge-Preservation
+           Technology", IJCV, 2023.
+
+    Examples
+    --------
+    >>> import mfif, skimage.data
+    >>> mfif.filters.edge_aware(skimage.data.astronaut()).shape
+    (512, 512, 3)
+    """
+    inputs = prepare("edge_aware", image, guide, channel_axis, device, cuda=True)
+    unit = inputs.white
+    if sigma_s is None:
+        sigma_s = default_sigma_s(inputs.image.shape)
+    if sigma_r is None:
+        sigma_r, unit = default_sigma_r(inputs.backend.sample(inputs.guide))
+    return recursive(inputs, sigma_s, sigma_r, iterations, wang=True, unit=unit)
+
+
+def default_sigma_s(shape: tuple[int, ...]) -> float:
+    """Return the reach for an image of shape (H, W, ...)."""
+    return max(math.sqrt(shape[0] * shape[1]) / 32, 2.0)
+
+
+def default_sigma_r(sample: Any) -> tuple[float, float]:
+    """Return σr and the value that it calls 1, given a guide's pixels on `backend.sample_grid`."""
+    values = np.ascontiguousarray(sample.reshape(-1, sample.shape[-1]).T, np.float64)
+    unit = float(np.ptp(values)) or 1.0
+    return max(float(values.std(axis=1).sum()) / unit, 1e-3), unit

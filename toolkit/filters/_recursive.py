@@ -1,0 +1,19 @@
+"""The recursive filter that `edge_aware` and `domain_transform` share."""
+
+from typing import Any
+
+from mfif._arrays import positive, whole
+from mfif.filters._inputs import Inputs
+from mfif.kernels.edge_aware import edge_aware
+
+
+def recursive(
+    inputs: Inputs, sigma_s: float, sigma_r: float, iterations: int, *, wang: bool, unit: float
+) -> Any:
+    """Filter checked inputs. `unit` is the guide's value that `sigma_r` calls 1."""
+    sigmas = positive(sigma_s, "sigma_s"), positive(sigma_r, "sigma_r")
+    image, guide = (array.reshape(1, 1, *array.shape) for array in (inputs.image, inputs.guide))
+    smooth = edge_aware(
+        inputs.backend, image, guide, sigmas, whole(iterations, "iterations"), wang=wang, scale=1 / unit
+    )
+    return inputs.result(smooth.reshape(inputs.image.shape))
