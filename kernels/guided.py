@@ -1,0 +1,198 @@
+"""The guided filter in one sweep, with no image-sized temporary.
+
+A tile streams down the image. Each row's window means are fitted at once, and the models wait in a ring
+until their own window is complete. Tiles are narrow enough for all of that to stay in the cache.
+"""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from mfif.kernels.backend import Backend
+from mfif.kernels.box import mean_across, new_line, radii
+from mfif.kernels.jit import Array
+from mfif.kernels.lanes import accumulate, vectors
+from mfif.kernels.lean import lean_kernel
+from mfif.kernels.ridge import fit
+from mfif.kernels.rows import aligned, mirror, padded, raw, read_row, write_row
+from mfif.kernels.simd import LANES, load, splat, store
+from mfif.kernels.threads import parallel
+
+TILE = 704
+
+
+class _Job(NamedTuple):
+    image: Array
+    guide: Array
+    out: Array
+    down: int
+    across: int
+    eps: np.float32
+    origin: Array
+    """What is subtracted from each distinct channel, the guide's first, to keep its variance precise."""
+    factors: Array
+    """(K, 2): the two channels of each distinct product. The number past the last channel stands for 1."""
+    entries: Array
+    """Which of the K products belongs in each entry of the table that `fit` takes."""
+
+
+class _Scratch(NamedTuple):
+    rows: Array
+    """The channels of the row that enters the window, and of the row that leaves it."""
+    sums: Array
+    """Column sums of the products, then of the models."""
+    means: Array
+    """Window means of the products, and later of the models."""
+    ring: Array
+    line: Array
+    table: Array
+
+
+def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float, out: Array) -> None:
+    """Filter `image` into `out`, with `eps` in the guide's own units, squared.
+
+    All are contiguous (H, W) or (H, W, C) arrays, of any image dtypes. `out` overlaps neither input.
+    """
+    source, edges = raw(image), raw(guide)
+    height, width, channels, _ = source.shape
+    guides = edges.shape[2]
+    down, across = radii(radius, height, width)
+    samples = [
+        array[:: height // 8 + 1, :: width // 8 + 1] for array in (guide, image)[: 2 - (guide is image)]
+    ]
+    origin = np.hstack([sample.min((0, 1)) for sample in samples], dtype=np.float32)
+    factors, entries = _products(guides, channels, origin.size)
+    job = _Job(source, edges, raw(out), down, across, np.float32(eps), origin, factors, entries)
+    tiles = -(-width // max(TILE, 32 * across))
+    widest = min(width, -(-width // tiles) + 4 * across)
+    step, models = padded(widest + 2 * across), (1 + guides) * channels
+    lines = min(height, 2 * down + 2)
+
+    def bands(start: int, stop: int) -> None:
+        scratch = _Scratch(
+            aligned((2, origin.size + 1, step)),
+            aligned((len(factors) + models, step), np.float64),
+            aligned((max(len(factors), models), step)),
+            aligned((lines, models, padded(widest))),
+            new_line(widest, across),
+            aligned((entries.size, LANES)),
+        )
+        for left, right in itertools.pairwise(width * tile // tiles for tile in range(tiles + 1)):
+            _tile(job, scratch, start * height // parts, stop * height // parts, left, right)
+
+    parts = max(1, height // (2 * down))  # A band repeats the work of `down` rows on each side.
+    parallel(bands, parts, cost=height * width * models / parts)
+
+
+@functools.cache
+def _products(guides: int, channels: int, distinct: int) -> tuple[Array, Array]:
+    """Return a job's `factors` and `entries`. An image that guides itself needs far fewer products."""
+    columns = [*range(guides), *range(distinct - channels, distinct)]
+    pairs = np.sort([(row, column) for row in (distinct, *range(guides)) for column in columns])
+    factors, entries = np.unique(pairs, axis=0, return_inverse=True)
+    return np.ascontiguousarray(factors), entries.ravel()
+
+
+@lean_kernel
+def _tile(job: _Job, scratch: _Scratch, top: int, bottom: int, left: int, right: int) -> None:
+    height, width = job.image.shape[:2]
+    down = job.down
+    first = max(left - 2 * job.across, 0)
+    count = min(right + 2 * job.across, width) - first
+    scratch.sums[:] = 0
+    scratch.rows[:] = 0
+    scratch.rows[:, -1] = 1
+    start = max(top - down, 0)
+    fitted = start - 2 * down
+    for y in range(top - 2 * down, bottom):
+        while fitted <= mirror(y + down, height):
+            _read(job, scratch.rows, 0, mirror(fitted + down, height), first, count)
+            if fitted > start:
+                _read(job, scratch.rows, 1, mirror(fitted - down - 1, height), first, count)
+            _fit_row(job, scratch, count, fitted, fitted >= start)
+            fitted += 1
+        _average_models(job, scratch, count, y, top)
+        if y >= top:
+            _apply_models(job, scratch, y, left, right - left, left - first)
+
+
+@lean_kernel
+def _read(job: _Job, rows: Array, side: int, y: int, x: int, count: int) -> None:
+    """Put part of row `y` into ``rows[side]``, relative to the origin."""
+    _, planes, step = rows.shape
+    at, guides = side * planes * step, job.guide.shape[2]
+    read_row(job.guide, y, x, count, rows, at, step)
+    if job.origin.size > guides:
+        read_row(job.image, y, x, count, rows, at + guides * step, step)
+    for channel in range(job.origin.size):
+        origin = job.origin[channel]
+        for i in range(at + channel * step, at + channel * step + count, LANES):
+            store(rows, i, load(rows, i, LANES) - origin, LANES)
+
+
+@lean_kernel
+def _fit_row(job: _Job, scratch: _Scratch, count: int, y: int, complete: bool) -> None:
+    """Slide the products' window down to row `y` and, if it is complete, put the row's models in the ring."""
+    rows, sums, means, ring, line, _ = scratch
+    step, leaving = rows.shape[2], rows.size // 2
+    area = (2 * job.down + 1) * (2 * job.across + 1)
+    for k in range(len(job.factors)):
+        one, other = job.factors[k, 0] * step, job.factors[k, 1] * step
+        for x in range(0, count, LANES):
+            plus = load(rows, one + x, LANES) * load(rows, other + x, LANES)
+            minus = load(rows, leaving + one + x, LANES) * load(rows, leaving + other + x, LANES)
+            store(line, job.across + x, accumulate(sums, k * step + x, plus, minus), LANES)
+        if complete:
+            mean_across(line, count, job.across, area, means, k * step)
+    if not complete:
+        return
+    table, guides, channels = vectors(scratch.table), job.guide.shape[2], job.image.shape[2]
+    lines, models, pitch = ring.shape
+    at = y % lines * models * pitch
+    for x in range(0, count, LANES):
+        for entry in range(job.entries.size):
+            table[entry] = load(means, job.entries[entry] * step + x, LANES)
+        fit(table, guides, guides + channels, job.eps)
+        for row in range(1 + guides):
+            for channel in range(channels):
+                value = table[row * (guides + channels) + guides + channel]
+                store(ring, at + (row * channels + channel) * pitch + x, value, LANES)
+
+
+@lean_kernel
+def _average_models(job: _Job, scratch: _Scratch, count: int, y: int, top: int) -> None:
+    """Slide the models' window down to row `y`, and from `top` on leave their means in `means`."""
+    _, sums, means, ring, line, _ = scratch
+    lines, models, pitch = ring.shape
+    height, step = len(job.image), sums.shape[1]
+    area = (2 * job.down + 1) * (2 * job.across + 1)
+    entering = mirror(y + job.down, height) % lines * models
+    leaving = mirror(y - job.down - 1, height) % lines * models
+    for k in range(models):
+        at = (len(job.factors) + k) * step
+        for x in range(0, count, LANES):
+            plus = load(ring, (entering + k) * pitch + x, LANES)
+            minus = load(ring, (leaving + k) * pitch + x, LANES) if y > top else splat(0)
+            store(line, job.across + x, accumulate(sums, at + x, plus, minus), LANES)
+        if y >= top:
+            mean_across(line, count, job.across, area, means, k * step)
+
+
+@lean_kernel
+def _apply_models(job: _Job, scratch: _Scratch, y: int, x: int, count: int, offset: int) -> None:
+    """Write `count` pixels of the result from (y, x) on. Their models start at `offset` in `means`."""
+    rows, means = scratch.rows, scratch.means
+    step, guides, channels = rows.shape[2], job.guide.shape[2], job.image.shape[2]
+    read_row(job.guide, y, x, count, rows, 0, step)
+    for channel in range(channels):
+        at = channel * step + offset
+        origin = job.origin[job.origin.size - channels + channel]
+        for i in range(0, count, LANES):
+            value = load(means, at + i, LANES)
+            for k in range(guides):
+                slope = load(means, at + (1 + k) * channels * step + i, LANES)
+                value += slope * (load(rows, k * step + i, LANES) - job.origin[k])
+            store(means, at + i, value + origin, LANES)
+    write_row(job.out, y, x, count, means, offset, step)

@@ -1,0 +1,109 @@
+"""Between rows of interleaved images of any dtype and the float32 rows that the filters compute on.
+
+Images enter kernels as `raw` bytes, so a filter compiles once for all dtypes and channel counts.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mfif.kernels.jit import Array, formula
+from mfif.kernels.lanes import deinterleave, interleave, retyped
+from mfif.kernels.lean import lean_kernel
+from mfif.kernels.simd import LANES, Vector, load, store
+
+
+def raw(image: Array) -> Array:
+    """View a contiguous (H, W) or (H, W, C) image as (H, W, C, itemsize) bytes."""
+    return image.reshape(*image.shape[:2], -1, 1).view(np.uint8)
+
+
+def padded(length: int) -> int:
+    """Round up to an odd number of vectors: rows that far apart do not compete for the same cache sets."""
+    return (-(-length // LANES) | 1) * LANES
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Return zeros that start on a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + LANES, dtype)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)
+
+
+@formula
+def mirror(index: int, size: int) -> int:
+    """Fold any index into ``range(size)`` as in ``b a | a b c | c b``."""
+    if 0 <= index < size:
+        return index
+    folded = index % (2 * size)
+    return min(folded, 2 * size - 1 - folded)
+
+
+@formula
+def _load(image: Array, index: int, count: int) -> Vector:
+    if image.shape[3] == 1:
+        return load(image, index, count)
+    if image.shape[3] == 2:
+        return load(retyped(image, np.uint16), index, count)
+    if image.shape[3] == 4:
+        return load(retyped(image, np.float32), index, count)
+    return load(retyped(image, np.float64), index, count)
+
+
+@formula
+def _store(image: Array, index: int, value: Vector, count: int) -> None:
+    if image.shape[3] == 1:
+        store(image, index, value, count)
+    elif image.shape[3] == 2:
+        store(retyped(image, np.uint16), index, value, count)
+    elif image.shape[3] == 4:
+        store(retyped(image, np.float32), index, value, count)
+    else:
+        store(retyped(image, np.float64), index, value, count)
+
+
+@lean_kernel
+def read_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, step: int) -> None:
+    """Copy `count` pixels of a `raw` image, from (y, x) on, to ``planes.flat[at + channel*step:]``."""
+    channels = image.shape[2]
+    first = (y * image.shape[1] + x) * channels
+    done = count - count % LANES if channels == 3 else 0
+    for i in range(0, done, LANES):
+        index = first + 3 * i
+        red, green, blue = deinterleave(
+            _load(image, index, LANES),
+            _load(image, index + LANES, LANES),
+            _load(image, index + 2 * LANES, LANES),
+        )
+        store(planes, at + i, red, LANES)
+        store(planes, at + i + step, green, LANES)
+        store(planes, at + i + 2 * step, blue, LANES)
+    run = LANES if channels == 1 else 1
+    for channel in range(channels):
+        for i in range(done, count, run):
+            n = min(run, count - i)
+            store(planes, at + i + channel * step, _load(image, first + i * channels + channel, n), n)
+
+
+@lean_kernel
+def write_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, step: int) -> None:
+    """Do the reverse of `read_row`, rounding and clipping for an integer image."""
+    channels = image.shape[2]
+    first = (y * image.shape[1] + x) * channels
+    done = count - count % LANES if channels == 3 else 0
+    for i in range(0, done, LANES):
+        index = at + i
+        pixels = interleave(
+            load(planes, index, LANES),
+            load(planes, index + step, LANES),
+            load(planes, index + 2 * step, LANES),
+        )
+        for part in range(3):
+            _store(image, first + 3 * i + part * LANES, pixels[part], LANES)
+    run = LANES if channels == 1 else 1
+    for channel in range(channels):
+        for i in range(done, count, run):
+            n = min(run, count - i)
+            _store(image, first + i * channels + channel, load(planes, at + i + channel * step, n), n)
