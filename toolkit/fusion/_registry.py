@@ -4,14 +4,17 @@ Method `name` is the function `name` in module `_name`::
 
     def name(frames: Iterator[Frame], request: Request, *, option=default) -> Fused
 
-The frames are checked and aligned. The first is the reference, and covers every pixel.
+The frames are checked and aligned. The first is the reference, and covers every pixel. A method that can
+be run tile by tile also has, in its module, with the same options::
+
+    def reach(*, option=default) -> Reach
 """
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-METHODS = ("ynet",)
+METHODS = ("ynet", "average", "spatial_frequency", "lp", "dwt", "dtcwt", "gff", "gfdf", "dsift", "quadtree")
 CUDA_METHODS = ("ynet",)
 
 
@@ -22,6 +25,8 @@ class Request(NamedTuple):
     """Whether `index` and `confidence` are wanted. If not, a method may leave them None."""
     focus_channel: int | None = None
     """The one channel to decide on; None for all."""
+    levels: Sequence[float] | None = None
+    """If the frames are one tile of larger ones, each whole frame's white level, by its `number`."""
 
 
 class Fused(NamedTuple):
@@ -33,6 +38,15 @@ class Fused(NamedTuple):
     """(H, W) int32: the `number` of the frame that gave the most to each pixel."""
     confidence: Any = None
     """(H, W) float32 from 0, where the frames look alike, to 1."""
+
+
+class Reach(NamedTuple):
+    """How a method can be run tile by tile."""
+
+    margin: int
+    """The pixels that a tile needs on each side."""
+    step: int = 1
+    """The number that a tile's origin must be a multiple of."""
 
 
 def methods() -> tuple[str, ...]:

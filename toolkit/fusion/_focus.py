@@ -1,0 +1,87 @@
+"""What methods decide on: a frame's grey values, on a scale that does not depend on its value range."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mfif._frames import Frame
+from mfif.fusion._registry import Request
+from mfif.kernels import guided as guided_kernels
+from mfif.kernels.backend import CPU
+from mfif.kernels.jit import Array
+from mfif.kernels.planes import mix_channels
+
+_LUMA = (0.299, 0.587, 0.114)
+_SAMPLES = 64
+
+
+def channel_weights(channels: int, request: Request) -> Array:
+    """Return each channel's share in grey: the focus channel alone, the luma of RGB, or equal shares."""
+    if request.focus_channel is not None:
+        return (np.arange(channels) == range(channels)[request.focus_channel]).astype(np.float32)
+    return np.array(_LUMA if channels == 3 else [1 / channels] * channels, np.float32)
+
+
+def grey(pixels: Array, request: Request, level: float) -> Array:
+    """Return (H, W, C) pixels as an (H, W) float32 plane on which the value `level` is 1."""
+    return mix_channels(pixels, channel_weights(pixels.shape[2], request).astype(float) / level)
+
+
+def white_level(frame: Frame, request: Request) -> float:
+    """Return the value that stands for white in a frame, which the papers take to be 255."""
+    if request.levels is not None:
+        return request.levels[frame.number]
+    return level_from(*survey(frame.pixels, request))
+
+
+def survey(pixels: Any, request: Request) -> tuple[Any, Any, Any]:
+    """Return a grid of samples of (H, W, C) pixels, and the extremes. They are lazy for a Dask array."""
+    if request.focus_channel is not None:
+        pixels = pixels[..., request.focus_channel]
+    rows, columns = (-(-size // _SAMPLES) for size in pixels.shape[:2])
+    return pixels[::rows, ::columns], 0 if pixels.dtype.kind == "u" else pixels.min(), pixels.max()
+
+
+def level_from(samples: Array, least: float, most: float) -> float:
+    """Return the 99.9th percentile of a `survey`, which a few hot pixels cannot raise."""
+    rank = samples.size - 1 - samples.size // 1000
+    typical = np.partition(np.abs(samples, dtype=float), rank, axis=None)[rank]
+    # The bound keeps squares within float32 where an image is dark but for a few spots.
+    return max(float(typical), -float(least) / 1000, float(most) / 1000, float(np.finfo(np.float32).tiny))
+
+
+def patched(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Yield the frames with the reference's pixels in what they do not cover.
+
+    Wide filters would otherwise carry a frame's padding into the part that it does cover.
+    """
+    reference = next(frames)
+    yield reference
+    for frame in frames:
+        if frame.cover is not None:
+            pixels = np.where(frame.covered()[..., None], frame.pixels, reference.pixels)
+            frame = dataclasses.replace(frame, pixels=pixels)
+        yield frame
+
+
+def where_covered(frame: Frame, plane: Array, otherwise: float = 0) -> Array:
+    """Overwrite what `frame` does not cover in an (H, W) plane, and return the plane."""
+    if frame.cover is not None:
+        plane[~frame.covered()] = otherwise
+    return plane
+
+
+def around(operation: np.ufunc, values: Array) -> Array:
+    """Combine each value with its eight neighbours in the last two axes, whose edges repeat."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "edge")
+    rows = operation(operation(padded[..., :-2, :], padded[..., 1:-1, :]), padded[..., 2:, :])
+    return operation(operation(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:])
+
+
+def guided(plane: Array, guide: Array, radius: int, eps: float, out: Array | None = None) -> Array:
+    """Return the guided filter of one (H, W) plane by another, as float32."""
+    out = np.empty(plane.shape, np.float32) if out is None else out
+    guided_kernels.guided(CPU, plane, guide, radius, min(max(eps, 1e-30), 1e38), out)
+    return out
