@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import warnings
 from typing import Any
 
 import click
@@ -61,3 +62,7 @@ def main(traceback: bool) -> None:
     log.setLevel(logging.INFO)
     log.handlers = [_CompileNotice()]
     log.propagate = False
+    # Decoders remark on harmless quirks of files. What does harm becomes an error that names the file.
+    for decoder in ("imagecodecs", "tifffile", "PIL"):
+        logging.getLogger(decoder).handlers = [logging.NullHandler()]
+    warnings.filterwarnings("ignore", module=r"PIL\.")

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from mfif.io._paths import StrPath
@@ -36,7 +36,7 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
     The name lies in the same folder and has the same suffix.
     """
     target = Path(path).resolve()
-    draft = target.with_name(f".mfif-{os.urandom(8).hex()}{Path(path).suffix}")
+    draft = target.with_name(f".mfif-{os.urandom(6).hex()}-{_tail(Path(path))}")
     try:
         yield draft
         if target.exists():
@@ -48,3 +48,16 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
         raise type(error)(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(paths: Collection[Path]) -> None:
+    """Remove what killed processes left behind while they wrote `paths`."""
+    targets = {path.with_name(_tail(path)) for path in paths}
+    for folder in {path.parent for path in paths}:
+        for draft in folder.glob(".mfif-*-*"):
+            if folder / draft.name.split("-", 2)[2] in targets:
+                draft.unlink(missing_ok=True)
+
+
+def _tail(path: Path) -> str:
+    return path.name[-50:]  # Even at four bytes a letter, a draft's name stays within 255.

@@ -17,6 +17,7 @@ SIDECAR_SUFFIXES = frozenset(
     {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
     | {".xml", ".xmp"}
 )
+PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])z[-_ ]?\d+")
 
 
 def natural_key(path: StrPath) -> tuple[list[str | int], str]:
@@ -53,6 +54,21 @@ def find_images(sources: StrPath | Iterable[StrPath]) -> list[Path]:
     if names in (sorted(names), sorted(names, key=_dictionary_key)):
         names.sort(key=natural_key)
     return [path for name in names for path in _expand(name)]
+
+
+def group_by_name(paths: list[Path], plane_number: re.Pattern[str] = PLANE_NUMBER) -> dict[str, list[Path]]:
+    """Split a folder's files into stacks whose names differ only in a plane number, as in ``A01_z3_ch1``.
+
+    The keys are the names without that number. Files that have none go under ``""``, and so do all if the
+    names tell no stacks apart.
+    """
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        rest, found = plane_number.subn("", path.stem)
+        label = re.sub(r"([-_ ])[-_ ]+", r"\1", rest.removesuffix(".ome")).strip("-_ .")
+        groups.setdefault(label if found else "", []).append(path)
+    sizes = [len(group) for label, group in groups.items() if label]
+    return groups if len(sizes) > 1 and max(sizes) > 1 else {"": paths} if paths else {}
 
 
 def _dictionary_key(name: str) -> str:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from mfif.io._metadata import Metadata
 
 Array = NDArray[Any]
+READ_ERRORS = (ValueError, OSError, ImportError, MemoryError)
+"""All that `reading` raises."""
 
 # For each EXIF orientation, the steps along rows and columns that undo it. From 5 up, transpose first.
 _STEPS = {2: (1, -1), 3: (-1, -1), 4: (-1, 1), 5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}

@@ -2,15 +2,16 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, find_images, is_raw
-from mfif.io._plane import Array, Plane
+from mfif.io._paths import StrPath, find_images, group_by_name, is_raw
+from mfif.io._plane import READ_ERRORS, Array, Plane
 from mfif.io._read import MAX_PIXELS, read_header
 
 # The software tags by which earlier output is told from frames.
@@ -119,16 +120,26 @@ def open_stacks(
 
     The arguments are those of `open_stack`. A plain stack has the label ``""``.
     """
-    if focus_axis is not None and not (len(focus_axis) == 1 and focus_axis.isalpha()):
-        raise ValueError(f"focus_axis is {focus_axis!r}; pass one letter, such as 'Z' or 'T'")
-    files = read_headers(find_images(sources), max_pixels, focus_axis and focus_axis.upper())
+    names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    paths = find_images(names)
+    if len(names) == 1 and Path(names[0]).is_dir() and len(groups := group_by_name(paths)) > 1:
+        raise ValueError(
+            f"by their names, the files in {names[0]} are {len(groups)} stacks, such as {max(groups)}; "
+            "pass a pattern that picks one, or use mfif batch"
+        )
+    files = read_headers(paths, max_pixels, focus_axis)
     if not files:
         raise ValueError("there are no frames; pass files, a folder or a pattern")
     planes = [plane for file in files for plane in file]
-    deep = [file[0].path for file in files if len(file) > len({plane.stack for plane in file})]
+    deep = [file[0].path for file in files if is_deep(file)]
     if deep and len(files) > 1:
         raise ValueError(f"{deep[0]} is a whole stack, among other files; pass it alone, or use mfif batch")
     return split_stacks(planes)
+
+
+def is_deep(file: Sequence[Plane]) -> bool:
+    """Tell whether a file holds whole stacks, and not just one frame of each."""
+    return len(file) > len({plane.stack for plane in file})
 
 
 def split_stacks(planes: Iterable[Plane]) -> dict[str, Stack]:
@@ -139,13 +150,27 @@ def split_stacks(planes: Iterable[Plane]) -> dict[str, Stack]:
     return {label: Stack(group) for label, group in groups.items()}
 
 
-def read_headers(paths: Iterable[Path], max_pixels: int, focus_axis: str | None) -> list[list[Plane]]:
+def read_headers(
+    paths: Iterable[Path],
+    max_pixels: int,
+    focus_axis: str | None,
+    on_error: Callable[[Path, Exception], None] | None = None,
+) -> list[list[Plane]]:
     """Return the frames of each file, without earlier results, and a data set of several files only once."""
+    if focus_axis is not None and not (len(focus_axis) == 1 and focus_axis.isalpha()):
+        raise ValueError(f"focus_axis is {focus_axis!r}; pass one letter, such as 'Z' or 'T'")
     files = []
     claimed: set[Path] = set()
     for path in paths:
-        if not claimed or path.resolve() not in claimed:
-            files.append(read_header(path, max_pixels, focus_axis))
+        if claimed and path.resolve() in claimed:
+            continue
+        try:
+            files.append(read_header(path, max_pixels, focus_axis and focus_axis.upper()))
+        except READ_ERRORS as error:
+            if on_error is None:
+                raise
+            on_error(path, error)
+        else:
             claimed.update(*{plane.companions for plane in files[-1]})
     if claimed:
         files = [file for file in files if file[0].companions or file[0].path.resolve() not in claimed]

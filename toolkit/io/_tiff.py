@@ -13,6 +13,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
 from mfif.io._tiff_metadata import describe
+from mfif.kernels.threads import thread_count
 
 _UNNAMED = "IQ"  # tifffile's letters for a plain sequence of pages and for an unknown axis
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
@@ -159,7 +160,7 @@ def _read_page(place: _Page) -> tuple[Any, Array]:
         if place.data is None:
             if len(page.dataoffsets) != math.prod(page.chunked) and not page.is_contiguous:
                 raise EOFError("strips or tiles are missing")
-            values = page.asarray(squeeze=False)
+            values = page.asarray(squeeze=False, maxworkers=thread_count())
         else:
             tiff.filehandle.seek(place.data)
             values = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size)

@@ -106,7 +106,12 @@ def to_levels(image: Array, path: StrPath) -> Array:
 def _to_bytes(image: Array, path: StrPath) -> Array:
     if image.dtype == np.uint8:
         return image
-    return (np.arange(65536) / 257).round().astype(np.uint8)[image]
+    # Cameras leave 8, 10 or 12 bits in a 16-bit file, which at full scale would round to a few dark levels.
+    peak = image.max()
+    white = next(level for level in (255, 1023, 4095, 65535) if peak <= level)
+    if white < 65535:
+        log.warning("The values reach only %d of 65535, so %d is white in %s.", peak, white, path)
+    return (np.arange(white + 1) * (255 / white)).round().astype(np.uint8)[image]
 
 
 def _png(image: Array, metadata: Metadata) -> bytes:

@@ -1,0 +1,104 @@
+"""From a stack on disk to a fused image and its maps on disk, for `mfif fuse` and `mfif batch`."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mfif
+from mfif.io import Metadata, Stack, check_format, check_output, write_images
+from mfif.io._plane import Array
+from mfif.io._stack import FUSED, MAP
+from mfif.io._write import to_levels
+
+MAPS = ("index", "depth", "confidence")
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One stack, how to fuse it, and where the results go."""
+
+    stack: Stack
+    output: Path
+    maps: Mapping[str, Path]
+    """Where to write any of the `MAPS`."""
+    options: Mapping[str, Any]
+    """The keyword arguments of `mfif.fuse`."""
+    quality: int = 95
+    overwrite: bool = False
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file to be written."""
+        return [self.output, *self.maps.values()]
+
+    def run(self, advance: Callable[[], None] = lambda: None) -> None:
+        """Write all results or none, calling `advance` after each frame is read."""
+        reference = self._reference()
+        metadata = dataclasses.replace(self.stack.metadata(reference), software=FUSED)
+        self._check_formats(reference)
+        self._check_paths()
+        full = bool(self.maps) or metadata.alpha
+        result = mfif.fuse(_Counted(self.stack, advance), full_output=full, **self.options)
+        image = result.image if full else result
+        if (opacity := self.stack.opacity(reference)) is not None:
+            left, top = np.rint(result.transforms[reference][:2, 2]).astype(int)
+            image = np.dstack([image, opacity[top : top + image.shape[0], left : left + image.shape[1]]])
+        scale = Metadata(pixel_size=metadata.pixel_size, dialect=metadata.dialect, software=MAP)
+        maps = [(path, self._map(result, name), scale) for name, path in self.maps.items()]
+        self._check_paths()  # again, since a long time may have passed
+        write_images([(self.output, image, metadata), *maps], quality=self.quality)
+
+    def _reference(self) -> int:
+        count, reference = len(self.stack), self.options.get("reference")
+        if count < 2:
+            channels = len(self.stack.metadata(0).channels)
+            remedy = f"; if its {channels} channels are the frames, pass --focus-axis C" if channels else ""
+            raise ValueError(f"fusion needs at least two frames, but got only {self.stack.names[0]}{remedy}")
+        if reference is not None and reference not in range(-count, count):
+            raise ValueError(f"reference is {reference}, but the frames are numbered 0 to {count - 1}")
+        return count // 2 if reference is None else reference % count
+
+    def _check_formats(self, reference: int) -> None:
+        kind = check_format(self.output, self.stack.shape[1:3])
+        if kind != "TIFF" and self.stack.shape[3:] not in ((), (3,)):
+            raise ValueError(f"cannot write {self.output}: the frames are not grey or RGB; write a .tif")
+        if kind != "TIFF" and self.stack.dtype.kind == "f":
+            to_levels(self.stack[reference], self.output)
+        for name, path in self.maps.items():
+            if check_format(path) == "JPEG":
+                raise ValueError(
+                    f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif"
+                )
+
+    def _check_paths(self) -> None:
+        if len({path.resolve() for path in self.paths}) < len(self.paths):
+            raise ValueError(f"two of {', '.join(map(str, self.paths))} are one file; give each its own name")
+        for path in self.paths:
+            check_output(path, self.stack.inputs, overwrite=self.overwrite)
+
+    def _map(self, result: Any, name: str) -> Array:
+        last = len(self.stack) - 1
+        if name == "index":
+            return result.index.astype(np.min_scalar_type(last))
+        if name == "confidence":
+            return result.confidence
+        # PNG has no floats, so there the last frame is white.
+        return result.depth() if check_format(self.maps[name]) == "TIFF" else result.depth() / last
+
+
+class _Counted(Sequence[Array]):
+    """A stack that reports each frame that it hands out."""
+
+    def __init__(self, stack: Stack, advance: Callable[[], None]) -> None:
+        self.stack, self.advance, self.names = stack, advance, stack.names
+
+    def __len__(self) -> int:
+        return len(self.stack)
+
+    def __getitem__(self, number: Any) -> Any:
+        frame = self.stack[number]
+        self.advance()
+        return frame

@@ -1,0 +1,70 @@
+"""`mfif batch`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mfif._fuse_files import MAPS
+from mfif.cli import _options as options
+from mfif.cli._fuse import fuse_arguments, fusion_options
+from mfif.io._paths import PLANE_NUMBER
+from mfif.scaling._batch_plan import Batch
+
+
+def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern) if pattern else PLANE_NUMBER
+    except re.error as error:
+        raise click.BadParameter(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+@click.command()
+@click.argument("root", type=options.PATH)
+@options.output("The folder for the results.")
+@click.option("--format", "suffix", type=click.Choice(["tif", "ome.tif", "png", "jpg"]), default="tif")
+@click.option("--map", "maps", type=click.Choice(MAPS), multiple=True, help="Also write this map of each.")
+@click.option(
+    "--plane-number",
+    metavar="REGEX",
+    callback=_compile,
+    help="The part of a file's name that changes within a stack.  [default: z and digits]",
+)
+@click.option("--workers", type=click.IntRange(min=1), help="Local processes.  [default: one a core]")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which must see the same paths."
+)
+@fusion_options
+def command(root: Path, output: Path, scheduler: str | None, workers: int | None, **given: Any) -> None:
+    """Fuse every stack under ROOT, in parallel.
+
+    A stack is a folder of frames, the files whose names differ only in a plane number, or one position and
+    time point of a TIFF. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
+    is 1.
+    """
+    from mfif.scaling._batch import SUMMARY, running, write_summary
+
+    if scheduler and workers:
+        raise click.UsageError("--workers starts local processes, so it does not go with --scheduler")
+    quiet, suffix = given.pop("quiet"), f".{given.pop('suffix')}"
+    names = ("maps", "plane_number", "focus_axis", "max_pixels", "quality", "overwrite")
+    choices = {name: given.pop(name) for name in names}
+    batch = Batch(root.resolve(), output.resolve(), fuse_arguments(**given), suffix, **choices)
+    outcomes = []
+    with running(batch.plan(), scheduler, workers) as (total, stream):
+        if not total:
+            raise FileNotFoundError(f"found no stacks under {root}")
+        try:
+            with options.progress(total, "stack", quiet) as advance:
+                for outcome in stream:
+                    outcomes.append(outcome)
+                    if outcome.message:
+                        click.echo(f"{outcome.name} {outcome.status}: {outcome.message}", err=True)
+                    advance()
+        finally:
+            counts = write_summary(output, outcomes, batch.options)
+    tally = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+    click.echo(f"{tally}; see {output / SUMMARY}")
+    if counts["failed"]:
+        raise SystemExit(1)
