@@ -1,0 +1,152 @@
+"""The registry of metrics, and `evaluate`, through which every metric runs."""
+
+import dataclasses
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from mfif.kernels.jit import Array
+from mfif.metrics._images import Images
+from mfif.metrics._levels import Colour, stack_levels
+
+Direction = Literal["higher", "lower", "nearest zero"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """What is known about one metric or variant."""
+
+    name: str
+    paper: str
+    range: tuple[float, float]
+    """The bounds for two sources."""
+    toolbox: str
+    """Whose numbers it reproduces."""
+    compute: Callable[[Images], Any] = dataclasses.field(repr=False)
+    direction: Direction = "higher"
+    """Which values are better."""
+    reads: Literal["pair", "stack", "truth"] = "pair"
+    """Whether it takes exactly two sources, any number, or the ground truth."""
+    least_size: int = 1
+    """The least height and width."""
+    default: bool = True
+    """Whether `evaluate` includes it unasked."""
+    average: Callable[[Sequence[float]], Any] = dataclasses.field(default=np.mean, repr=False)
+    """How the channels' scores become one."""
+
+    def loss(self, values: Any) -> Array:
+        """Turn scores into numbers of which the lowest is the best."""
+        values = np.asarray(values, np.float64)
+        return {"higher": -values, "lower": values, "nearest zero": abs(values)}[self.direction]
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def names() -> tuple[str, ...]:
+    """Return the full name of every metric and variant."""
+    return tuple(sorted(METRICS))
+
+
+def describe(name: str) -> Metric:
+    """Return the direction, range and paper of a metric, given its full name.
+
+    Examples
+    --------
+    >>> from mfif.metrics import describe
+    >>> describe("q_cv").direction, describe("n_abf_petrovic").range
+    ('lower', (0, 2))
+    """
+    if name not in METRICS:
+        close = difflib.get_close_matches(str(name).lower(), METRICS)
+        raise ValueError(f"there is no metric {name!r}; choose from {', '.join(close or names())}")
+    return METRICS[name]
+
+
+def choose(metrics: str | Iterable[str] | None, sources: int, truth: bool) -> list[Metric]:
+    """Return the metrics that the `metrics` of `evaluate` stands for, or raise if one cannot apply."""
+    applies = {"pair": sources == 2, "stack": True, "truth": truth}
+    if metrics is None or (isinstance(metrics, str) and metrics == "all"):
+        return [m for m in map(describe, names()) if applies[m.reads] and (metrics or m.default)]
+    chosen = [describe(name) for name in dict.fromkeys([metrics] if isinstance(metrics, str) else metrics)]
+    for metric in chosen:
+        if metric.reads == "truth" and not truth:
+            raise ValueError(f"{metric.name} compares with the ground truth; pass truth")
+        if not applies[metric.reads]:
+            others = ", ".join(m.name for m in choose("all", sources, truth))
+            raise ValueError(f"{metric.name} is defined for two sources, not {sources}; choose from {others}")
+    return chosen
+
+
+def evaluate(
+    sources: Iterable[Any],
+    fused: Any,
+    metrics: str | Iterable[str] | None = None,
+    *,
+    truth: Any = None,
+    colour: Colour = "grey",
+    data_range: float | None = None,
+) -> dict[str, float]:
+    """Score a fused image by several metrics, working out what they share only once.
+
+    Parameters
+    ----------
+    sources : iterable of arrays, each (H, W) or (H, W, C)
+        Two or more frames. With more than two, only `mi`, `q_mi`, `q_abf` and the metrics that do not
+        read the sources apply.
+    fused : array, (H, W) or (H, W, C)
+    metrics : names, or "all", optional
+        Full names, such as ``"q_g_yliu"``. The default is the base form of every metric that applies,
+        but for the slow `q_p`. ``"all"`` adds that and the variants.
+    truth : array, (H, W) or (H, W, C), optional
+        The ground truth, for `psnr` and `ssim`.
+    colour : {"grey", "channels"}
+        Convert RGB to 8-bit grey as MATLAB does, or score each channel and average.
+    data_range : float, optional
+        The value of white in the images that are not uint8. Floats within 0..1 need none.
+
+    Returns
+    -------
+    dict of name to float
+        NaN where a definition comes to 0/0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mfif.metrics import evaluate
+    >>> a, b = np.random.default_rng(0).random((2, 64, 64))
+    >>> {name: round(score, 2) for name, score in evaluate([a, b], a, ["q_y", "q_sf"]).items()}
+    {'q_y': 1.0, 'q_sf': -0.22}
+    """
+    named = [(f"source {number}", source) for number, source in enumerate(sources)]
+    return score(
+        named, ("fused", fused), metrics, None if truth is None else ("truth", truth), colour, data_range
+    )
+
+
+def score(
+    sources: Sequence[tuple[str, Any]],
+    fused: tuple[str, Any],
+    metrics: str | Iterable[str] | None,
+    truth: tuple[str, Any] | None,
+    colour: str,
+    data_range: float | None,
+) -> dict[str, float]:
+    """Do the work of `evaluate`, on images that come with the names that messages call them."""
+    chosen = choose(metrics, len(sources), truth is not None)
+    if len(sources) < 2 and any(metric.reads != "truth" for metric in chosen):
+        raise ValueError(f"scoring needs at least two sources, but got {len(sources)}")
+    planes = stack_levels([*sources, fused, *([truth] if truth else [])], colour, data_range)
+    height, width = planes.shape[2:]
+    for metric in chosen:
+        if min(height, width) < (least := metric.least_size):
+            raise ValueError(
+                f"images of shape ({height}, {width}) are too small for the window of {metric.name}, which "
+                f"needs at least {least}×{least} pixels; choose other metrics"
+            )
+    wanted = {metric.name for metric in chosen}
+    channels = [Images(stack[: len(sources) + 1], stack[-1] if truth else None, wanted) for stack in planes]
+    with np.errstate(all="ignore"):
+        return {m.name: float(m.average([m.compute(images) for images in channels])) for m in chosen}

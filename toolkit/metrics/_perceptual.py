@@ -1,0 +1,139 @@
+"""Metrics that model human vision."""
+
+import functools
+from collections.abc import Iterable
+from math import inf, pi, sqrt
+
+import numpy as np
+
+from mfif.kernels.jit import Array
+from mfif.kernels.metrics.contrast import contrast_sum
+from mfif.kernels.metrics.windows import blur, moments
+from mfif.kernels.threads import GRAIN, thread_count
+from mfif.metrics._define import metric
+from mfif.metrics._images import Images, shared, stretch
+from mfif.metrics._statistics import edge_strength
+from mfif.metrics._tiles import gaussian, map_tiles, sum_tiles
+
+_NOISE = {"viff": 0.005 * 255**2, "vif_sum": 2.0}
+
+
+@shared
+def _stretched(images: Images) -> Array:
+    """Return the stack with each image spread over 0..255."""
+    stack = images.stack.copy()
+    for plane in stack:
+        low, high = plane.min(), plane.max()
+        if (low, high) != (0, 255):
+            plane[:] = stretch(np.arange(256).clip(low, high), low, high).astype(np.uint8)[plane]
+    return stack
+
+
+def _frequencies(images: Images) -> tuple[Array, Array]:
+    """Return the cycles per image of the rows and columns of a real DFT, ready to broadcast."""
+    height, width = images.fused.shape
+    rows = np.arange(height)
+    return np.minimum(rows, height - rows)[:, None], np.arange(width // 2 + 1)
+
+
+def _filter(planes: Iterable[Array], response: Array, out: Array) -> Array:
+    """Multiply each plane's spectrum by `response`."""
+    from scipy import fft
+
+    with fft.set_workers(thread_count() if out[0].size > GRAIN else 1):
+        for plane, target in zip(planes, out, strict=True):
+            target[:] = plane
+            spectrum = fft.rfft2(target)
+            spectrum *= response
+            target[:] = fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True), target.shape[1])
+    return out
+
+
+def _block_sums(values: Array) -> Array:
+    for axis in 2, 1:
+        values = np.add.reduceat(values, np.arange(0, values.shape[axis], 16), axis)
+    return values
+
+
+@metric(
+    "Chen and Varshney, Information Fusion 8(2), 2007",
+    (0, inf),
+    "ZL, YL, VIFB, MEFB",
+    direction="lower",
+    least_size=3,
+)
+def q_cv(images: Images) -> float:
+    """Visible squared difference from the sources, weighted by their edges. It depends on the image size."""
+    stack = _stretched(images)
+    rows, columns = _frequencies(images)
+    scaled = 0.144 / 4 * np.sqrt(rows**2 + columns**2)
+    response = 2.6 * (0.0192 + scaled) * np.exp(-(scaled**1.1))
+    visible = _filter(np.subtract(stack[:2], stack[2], dtype=np.int16), response, np.empty(stack[:2].shape))
+    errors = map_tiles(lambda tile: _block_sums(tile**2), visible) / 256
+    weights = map_tiles(lambda tile: _block_sums(edge_strength(tile) ** 5), stack[:2], 3, "constant")
+    return np.sum(weights * errors) / np.sum(weights)
+
+
+@metric("Chen and Blum, Image and Vision Computing 27(10), 2009", (0, 1), "ZL, YL, VIFB, MEFB")
+def q_cb(images: Images) -> float:
+    """Preservation of visible local contrast. It depends on the image size."""
+    rows, columns = _frequencies(images)
+    wide, narrow = (
+        np.exp(-((rows / 15 / r) ** 2)) * np.exp(-((columns / 15 / r) ** 2)) for r in (15.387, 1.3456)
+    )
+    wide -= np.multiply(narrow, 0.7622, out=narrow)
+    visible = _filter(_stretched(images), wide, np.empty(images.stack.shape))
+    # The toolbox cuts these Gaussians off without scaling them back to a sum of 1.
+    near, far = (
+        np.exp(-0.5 * (np.arange(-15, 16) / sigma) ** 2) / (sqrt(2 * pi) * sigma) for sigma in (2, 4)
+    )
+    total = sum_tiles(lambda tile: contrast_sum(blur(tile, near), blur(tile, far)), visible, 31, "constant")
+    return total / images.fused.size
+
+
+def _information_sums(names: list[str], taps: Array, tile: Array) -> Array:
+    """Return, for each name, the information that is passed on and that is there, for each source."""
+    tiny = 1e-10
+    local = moments(tile, taps, 0.0)
+    variance, fused, covariance = np.where(local[3:5] < tiny, 0, local[3:5]), local[5], local[7:]
+    gain = np.where((variance == 0) | (fused < tiny) | (covariance < 0), 0, covariance / (variance + tiny))
+    signal, distortion = gain * gain * variance, np.maximum(fused - gain * covariance, tiny)
+    sums = np.zeros((len(names), 2, 2))
+    for out, name in zip(sums, names, strict=True):
+        ratios = signal / (distortion + _NOISE[name]), variance / _NOISE[name]
+        if name == "viff":  # Each window counts only the source with the smaller gain.
+            out[:, 0] = [np.sum(np.log10(1 + np.where(gain[0] < gain[1], *x)) + 1e-7) for x in ratios]
+        else:
+            out[:] = [np.log10(1 + x).sum(axis=(1, 2)) for x in ratios]
+    return sums
+
+
+def _reduce(taps: Array, tile: Array) -> Array:
+    return blur(tile, taps)[:, ::2, ::2].copy()
+
+
+@shared
+def _visual_information(images: Images) -> dict[str, Array]:
+    """Return `_information_sums` of the wanted metrics, as (scale, passed on or there, source)."""
+    names = [name for name in _NOISE if name in images.wanted]
+    stack, scales = images.stack, []
+    for size in 17, 9, 5, 3:
+        taps = gaussian(size, size / 5)
+        if size < 17:
+            stack = map_tiles(functools.partial(_reduce, taps), stack, size)
+        scales.append(sum_tiles(functools.partial(_information_sums, names, taps), stack, size))
+    return dict(zip(names, np.stack(scales, 1), strict=True))
+
+
+@metric("Han, Cai, Cao and Xu, Information Fusion 14(2), 2013", (0, inf), "YL, MEFB", least_size=41)
+def viff(images: Images) -> float:
+    """Visual information fidelity for fusion. Boosted contrast takes it above 1."""
+    passed, there = _visual_information(images)["viff"][..., 0].T
+    return np.average(passed / there, weights=[1, 0, 0.15, 1])
+
+
+@metric("Sheikh and Bovik, IEEE Transactions on Image Processing 15(2), 2006", (0, inf), "LT", least_size=41)
+def vif_sum(images: Images) -> float:
+    """Visual information fidelity of the fused image to each source, summed."""
+    passed, there = _visual_information(images)["vif_sum"].sum(0)
+    return np.sum(passed / there)

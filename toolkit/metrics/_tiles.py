@@ -1,0 +1,63 @@
+"""Local computations, tile by tile: float64 intermediates stay in the cache, and tiles spread over cores.
+
+Each function here calls `function` on float64 tiles of an (N, H, W) stack, which overlap by ``window − 1``.
+With a `border`, a mode of `numpy.pad`, the window visits every pixel; without, only where it fits.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from mfif.kernels.jit import Array
+from mfif.kernels.threads import parallel
+
+Border = Literal["constant", "edge", "reflect"] | None
+
+# Tiles start at multiples of 16, so that no metric's blocks straddle two.
+ROWS, COLUMNS = 32, 512
+
+
+def sum_tiles(function: Callable[[Array], Any], stack: Array, window: int = 1, border: Border = None) -> Any:
+    """Add up the tiles' results, in an order that does not depend on the number of threads."""
+    return np.sum(_visit(function, stack, window, border), axis=(0, 1))
+
+
+def map_tiles(
+    function: Callable[[Array], Array], stack: Array, window: int = 1, border: Border = None
+) -> Array:
+    """Join the tiles' results along their last two axes."""
+    return np.block(_visit(function, stack, window, border))
+
+
+def _visit(function: Callable[[Array], Any], stack: Array, window: int, border: Border) -> list[list[Any]]:
+    margin = window // 2 if border else 0
+    height, width = (size + 2 * margin - window + 1 for size in stack.shape[1:])
+    columns = -(-width // (16 * max(round(width / COLUMNS), 1))) * 16
+
+    def cut(start: int, count: int, axis: int) -> tuple[slice, tuple[int, int]]:
+        first, size = start - margin, stack.shape[axis]
+        stop = min(first + count + window - 1, size + margin)
+        return slice(max(first, 0), stop), (max(-first, 0), max(stop - size, 0))
+
+    def visit(top: int, left: int) -> Any:
+        (rows, above_below), (across, sides) = cut(top, ROWS, 1), cut(left, columns, 2)
+        tile = stack[:, rows, across]
+        if border and any(above_below + sides):
+            tile = np.pad(tile, ((0, 0), above_below, sides), border)
+        return function(np.ascontiguousarray(tile, np.float64))
+
+    @np.errstate(all="ignore")
+    def bands(start: int, stop: int) -> list[list[Any]]:
+        return [
+            [visit(band * ROWS, left) for left in range(0, width, columns)] for band in range(start, stop)
+        ]
+
+    parts = parallel(bands, -(-height // ROWS), cost=ROWS * width * len(stack))
+    return [band for part in parts for band in part]
+
+
+def gaussian(size: int, sigma: float) -> Array:
+    """Return the taps of a Gaussian window, which sum to 1."""
+    taps = np.exp(-0.5 * ((np.arange(size) - size // 2) / sigma) ** 2)
+    return taps / taps.sum()
