@@ -7,33 +7,37 @@ summed at once, because one running sum would wait on itself.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mfif.kernels.jit import Array, formula, kernel
+from mfif.kernels.jit import Array
+from mfif.kernels.lean import lean_kernel
 from mfif.kernels.simd import LANES, load, splat, store
 from mfif.kernels.threads import parallel
 
 _STEP = 4 * LANES
 
 
-def correlate(
-    plane: Array, down: ArrayLike, along: ArrayLike | None = None, out: Array | None = None
-) -> Array:
+def correlate(plane: Array, down: ArrayLike, along: ArrayLike | None = None) -> Array:
     """Filter an (H, W) plane, whose edge repeats. Tap ``len(taps) // 2`` is the centre.
 
     `along` is `down` unless it is given.
     """
-    taps = [np.array(taps, np.float32) for taps in (down, down if along is None else along)]
     plane = np.ascontiguousarray(plane, np.float32)
-    out = np.empty_like(plane) if out is None else out
-    parallel(_correlate, len(plane), plane, *taps, out, cost=plane.shape[1] * sum(map(len, taps)) / 20)
+    first, second = (np.array(taps, np.float32) for taps in (down, down if along is None else along))
+    out, width = np.empty_like(plane), plane.shape[1]
+
+    def band(start: int, stop: int) -> None:
+        row, rows = np.empty(width + second.size, np.float32), np.empty(first.size, np.intp)
+        _correlate(plane, first, second, out, row, rows, np.arange(second.size), start, stop)
+
+    parallel(band, len(plane), cost=width * (first.size + second.size) / 20)
     return out
 
 
-def box_mean(plane: Array, size: int, out: Array | None = None) -> Array:
+def box_mean(plane: Array, size: int) -> Array:
     """Return the mean over the `size` × `size` pixels around each pixel."""
-    return correlate(plane, np.full(size, 1 / size), out=out)
+    return correlate(plane, np.full(size, 1 / size))
 
 
-@formula
+@lean_kernel
 def _weighted_sum(source: Array, starts: Array, taps: Array, target: Array, to: int, count: int) -> None:
     for x in range(0, count - _STEP + 1, _STEP):
         a = b = c = d = splat(0)
@@ -54,16 +58,24 @@ def _weighted_sum(source: Array, starts: Array, taps: Array, target: Array, to: 
         store(target, to + x, a, count - x)
 
 
-@kernel
-def _correlate(plane: Array, down: Array, along: Array, out: Array, start: int, stop: int) -> None:
+@lean_kernel
+def _correlate(
+    plane: Array,
+    down: Array,
+    along: Array,
+    out: Array,
+    row: Array,
+    rows: Array,
+    columns: Array,
+    start: int,
+    stop: int,
+) -> None:
     height, width = plane.shape
     left = along.size // 2
-    row = np.empty(width + along.size, np.float32)
-    rows, columns = np.empty(down.size, np.intp), np.arange(along.size)
     for y in range(start, stop):
         for k in range(down.size):
             rows[k] = min(max(y + k - down.size // 2, 0), height - 1) * width
         _weighted_sum(plane, rows, down, row, left, width)
-        row[:left] = row[left]
-        row[left + width :] = row[left + width - 1]
+        for k in range(left):
+            row[k], row[left + width + k] = row[left], row[left + width - 1]
         _weighted_sum(row, columns, along, out, y * width, width)

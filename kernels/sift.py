@@ -1,7 +1,7 @@
 """Matching of dense SIFT descriptors between two images.
 
-A descriptor is 128 values a pixel, too many to store. Each is built when a match first needs it, and kept only
-while the search window can reach its row.
+A descriptor is 128 values a pixel, too many to store. Each is built when a match first needs it, and kept
+only while the search window can reach its row.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The classical fusion methods on a pair, beside the same method built from OpenCV calls where there is one."""
+"""The classical fusion methods on a pair, three of them beside the same method built from OpenCV calls."""
 
 import functools
 

@@ -1,7 +1,7 @@
 """Fusion of a pair of 8- or 16-bit or 0..1 float images, built from OpenCV calls, as a careful user would.
 
-All work is in float32 and in OpenCV's own loops. The guided filter is made of box filters, which at these sizes
-is faster than ``ximgproc.guidedFilter``.
+All work is in float32 and in OpenCV's own loops. The guided filter is made of box filters, which at these
+sizes is faster than ``ximgproc.guidedFilter``.
 """
 
 import cv2

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mfif._arrays import whole
+from mfif._arrays import to_dtype, whole
 from mfif._frames import Frame
 from mfif.fusion._focus import around, channel_weights, patched
 from mfif.fusion._registry import Fused, Request
 from mfif.fusion._streaming import Ranking
 from mfif.kernels.jit import Array
-from mfif.kernels.planes import from_planes, to_planes
 from mfif.kernels.separable import box_mean
 
 _MOST_LEVELS = 10
@@ -37,7 +36,7 @@ class Maps:
 
     def attach(self, image: Array) -> Fused:
         """Return the image with the maps, if any frame was added."""
-        return Fused(image, self.ranking.index, self.ranking.confidence()) if self.ranking else Fused(image)
+        return Fused(image, self.ranking.index(), self.ranking.confidence()) if self.ranking else Fused(image)
 
 
 def fuse_wavelets(
@@ -58,7 +57,7 @@ def fuse_wavelets(
     for frame in patched(frames):
         height, width, channels = frame.pixels.shape
         weights = channel_weights(channels, request)
-        low, *details = analyse(to_planes(frame.pixels))
+        low, *details = analyse(np.moveaxis(frame.pixels, -1, 0).astype(np.float32, order="C"))
         if request.maps:
             finest = _size(details[-1], weights).sum(axis=0)[border:, border:]
             maps.add(frame, finest.repeat(2, axis=0).repeat(2, axis=1)[:height, :width])
@@ -70,7 +69,8 @@ def fuse_wavelets(
             fused = [low, *details]
         count += 1
     fused[0] /= count
-    return maps.attach(from_planes(synthesise(fused)[:, :height, :width], frame.pixels.dtype))
+    image = to_dtype(synthesise(fused)[:, :height, :width], frame.pixels.dtype)
+    return maps.attach(np.stack(list(image), axis=-1))
 
 
 def _size(details: Array, weights: Array) -> Array:

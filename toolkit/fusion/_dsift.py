@@ -24,9 +24,9 @@ def dsift(
 ) -> Fused:
     """Find the regions where one frame's SIFT descriptors are stronger, and settle the rest pixel by pixel.
 
-    A descriptor spans `scale` / 2 pixels, and a pixel is in a region if every `block` × `block` square over it
-    agrees. The other pixels compare spatial frequency; with `matching`, at the places where their descriptors
-    match best, which allows for motion of up to 3 pixels.
+    A descriptor spans `scale` / 2 pixels, and a pixel is in a region if every `block` × `block` square over
+    it agrees. The other pixels compare spatial frequency; with `matching`, at the places where their
+    descriptors match best, which allows for motion of up to 3 pixels.
 
     Y. Liu, S. Liu and Z. Wang, "Multi-focus image fusion with dense SIFT", Information Fusion 23, 2015.
     """

@@ -1,7 +1,7 @@
 """Fusion in the dual-tree complex wavelet transform, built from four real transforms in PyWavelets.
 
-Along each axis, tree 1 samples halfway between the samples of tree 0 at every level. That makes their wavelets
-a Hilbert pair, so the size of a complex coefficient hardly changes when the image shifts.
+Along each axis, tree 1 samples halfway between the samples of tree 0 at every level. That makes their
+wavelets a Hilbert pair, so the size of a complex coefficient hardly changes when the image shifts.
 """
 
 import itertools

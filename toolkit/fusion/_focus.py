@@ -26,7 +26,7 @@ def channel_weights(channels: int, request: Request) -> Array:
 
 def grey(pixels: Array, request: Request, level: float) -> Array:
     """Return (H, W, C) pixels as an (H, W) float32 plane on which the value `level` is 1."""
-    return mix_channels(pixels, channel_weights(pixels.shape[2], request).astype(float) / level)
+    return mix_channels(pixels, channel_weights(pixels.shape[2], request) / np.float32(level))
 
 
 def white_level(frame: Frame, request: Request) -> float:

@@ -11,12 +11,11 @@ from mfif.fusion._registry import Fused, Reach, Request
 from mfif.fusion._streaming import Ranking
 from mfif.kernels.jit import Array
 from mfif.kernels.laplacian import laplacian_size
-from mfif.kernels.layers import add_layers, merge_layers
-from mfif.kernels.planes import from_planes, to_planes
-from mfif.kernels.separable import box_mean, correlate
+from mfif.kernels.layers import merge_layers
+from mfif.kernels.separable import correlate
+from mfif.kernels.threads import parallel
 
-_BASE_WINDOW = 31
-_LEAST_WEIGHT = 1e-6  # so that no pixel is left without any
+_BASE_RADIUS = 15
 _GAUSSIAN = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 5**2))
 
 
@@ -45,32 +44,27 @@ def gff(
     for frame in stack[1:]:
         ranking.add(frame, _saliency(grey(frame.pixels, request, level)))
 
-    height, width, channels = stack[0].pixels.shape
-    planes, bases, weights = (
-        np.empty((count, height, width), np.float32) for count in (channels, channels, 2)
-    )
-    totals = np.zeros((2, channels + 1, height, width), np.float32)
-    givers = None
-    for frame in stack:
-        guide, wins = grey(frame.pixels, request, level), (ranking.index == frame.number).view(np.uint8)
-        for weight, settings in zip(weights, (base, detail), strict=True):
-            where_covered(
-                frame, np.clip(guided(wins, guide, *settings, weight), _LEAST_WEIGHT, 1, out=weight)
-            )
-        for plane, mean in zip(to_planes(frame.pixels, planes), bases, strict=True):
-            box_mean(plane, _BASE_WINDOW, mean)
-        add_layers(planes, bases, weights, totals)
-        if request.maps:
-            givers = givers or Ranking(frame, weights[1])
-            givers.add(frame, weights[1])
-    image = from_planes(merge_layers(totals, planes), frame.pixels.dtype)
-    return Fused(image, givers.index, ranking.confidence()) if givers else Fused(image)
+    weights = np.empty((len(stack), 2, *ranking.best.shape), np.uint16)
+
+    def weigh(start: int, stop: int) -> None:
+        for frame, pair in zip(stack[start:stop], weights[start:stop], strict=True):
+            guide, wins = grey(frame.pixels, request, level), ranking.leads(frame) * np.uint16(65535)
+            for weight, settings in zip(pair, (base, detail), strict=True):
+                guided(wins, guide, *settings, weight)
+                where_covered(frame, np.maximum(weight, 1, out=weight))  # Every pixel needs some weight.
+
+    parallel(weigh, len(stack), cost=ranking.best.size)
+    image = merge_layers([frame.pixels for frame in stack], weights, _BASE_RADIUS)
+    if not request.maps:
+        return Fused(image)
+    numbers = np.array([frame.number for frame in stack], np.int32)
+    return Fused(image, numbers[weights[:, 1].argmax(axis=0)], ranking.confidence())
 
 
 def reach(*, base_radius: int = 45, detail_radius: int = 7, **_: float) -> Reach:
     """A guided filter averages twice, over a map that has seen the saliency's window."""
     radius = max(whole(base_radius, "base_radius"), whole(detail_radius, "detail_radius"))
-    return Reach(max(2 * radius + len(_GAUSSIAN) // 2 + 1, _BASE_WINDOW // 2))
+    return Reach(max(2 * radius + len(_GAUSSIAN) // 2 + 1, _BASE_RADIUS))
 
 
 def _saliency(plane: Array) -> Array:

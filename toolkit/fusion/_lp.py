@@ -9,9 +9,10 @@ from mfif._frames import Frame
 from mfif.fusion._bands import Maps, check_levels
 from mfif.fusion._focus import channel_weights, patched
 from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._streaming import until_last
 from mfif.kernels.jit import Array
-from mfif.kernels.planes import from_planes, to_planes
-from mfif.kernels.pyramid import add_expanded, keep_larger, reduce
+from mfif.kernels.planes import mix_channels
+from mfif.kernels.pyramid import ZERO, combine, reduce
 
 
 def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
@@ -22,33 +23,31 @@ def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
     levels = check_levels(levels)
     frames = patched(frames)
     reference = next(frames)
-    height, width, channels = reference.pixels.shape
-    weights = channel_weights(channels, request)
-    sizes = [(-(-height >> level), -(-width >> level)) for level in range(levels + 1)]
-    fused, scratch = ([np.empty((channels, *size), np.float32) for size in sizes] for _ in range(2))
-    activities = [np.full(size, -1, np.float32) for size in sizes[:-1]]
-    maps = Maps()
+    weights, maps = channel_weights(reference.pixels.shape[2], request), Maps()
 
-    def take(frame: Frame, pyramid: list[Array]) -> None:
-        to_planes(frame.pixels, pyramid[0])
-        for level, (fine, coarse) in enumerate(itertools.pairwise(pyramid)):
-            reduce(fine, coarse)
-            if request.maps and level == 0:
-                own = np.zeros(sizes[0], np.float32)
-                keep_larger(fine, coarse, weights, np.empty_like(fine), own)
-                maps.add(frame, own)
-            keep_larger(fine, coarse, weights, fused[level], activities[level])
+    def analyse(frame: Frame) -> tuple[list[tuple[Array, Array]], Array]:
+        """Return each Laplacian band as a Gaussian level with the next, and the last level."""
+        pyramid = [frame.pixels]
+        for _ in range(levels):
+            pyramid.append(reduce(pyramid[-1]))
+        bands = list(itertools.pairwise(pyramid))
+        if request.maps:
+            finest = np.empty(frame.pixels.shape, np.float32)
+            combine(bands[0], bands[0], ZERO, weights, finest)
+            maps.add(frame, abs(mix_channels(finest, weights)))
+        return bands, pyramid[-1]
 
-    take(reference, fused)
-    count = 1
-    for frame in frames:
-        take(frame, scratch)
-        fused[-1] += scratch[-1]
-        count += 1
-    fused[-1] /= count
-    for coarse, fine in itertools.pairwise(reversed(fused)):
-        add_expanded(coarse, fine)
-    return maps.attach(from_planes(fused[0], reference.pixels.dtype))
+    kept, low = analyse(reference)
+    for count, (frame, last) in enumerate(until_last(frames), 2):
+        bands, top = analyse(frame)
+        low = low * ((count - 1) / count) + top * (1 / count)
+        for level in reversed(range(levels)):
+            # The last frame's pass also adds up the levels, so a pair needs no float copy of the image.
+            fine = bands[level][0]
+            out = np.empty(fine.shape, fine.dtype if last else np.float32)
+            combine(kept[level], bands[level], low if last else ZERO, weights, out)
+            kept[level], low = (out, ZERO), out if last else low
+    return maps.attach(low)
 
 
 def reach(*, levels: int = 4) -> Reach:

@@ -26,8 +26,8 @@ def quadtree(
 ) -> Fused:
     """Split the image until one frame is the sharpest all over each block, then tidy the regions.
 
-    Focus is the modified Laplacian, where it reaches `threshold` (white is 1), summed over `window` × `window`
-    pixels. Pixels left in no region come from their own sharpest frame. All frames are held in memory.
+    Focus is the modified Laplacian, where it reaches `threshold` (white is 1), summed over a square of
+    `window` pixels. Pixels in no region come from their own sharpest frame. All frames are held in memory.
 
     X. Bai, Y. Zhang, F. Zhou and B. Xue, "Quadtree-based multi-focus image fusion using a weighted
     focus-measure", Information Fusion 22, 2015.
@@ -41,12 +41,12 @@ def quadtree(
         ranking.add(frame, score)
     blocks = _choose_blocks(scores, ranking.best - ranking.worst)
 
-    index, claims = np.empty_like(ranking.index), np.zeros(blocks.shape, np.int32)
+    index, claims = np.zeros((2, *blocks.shape), np.int32)
     for position, frame in enumerate(stack):
         region = where_covered(frame, _tidied(blocks == position))
         index[region] = frame.number
         claims += region
-    index = np.where(claims == 1, index, ranking.index)
+    index = np.where(claims == 1, index, ranking.index())
     alike = (claims != 1) & (ranking.best == ranking.worst)
     image = average(iter(stack), Request()).image if alike.any() else np.empty_like(stack[0].pixels)
     for frame in stack:

@@ -1,6 +1,5 @@
 """Two ways to fuse frames one at a time: keep the best score, or fold a rule for pairs over the stack."""
 
-import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,7 +8,7 @@ from mfif._frames import Frame
 from mfif.fusion._focus import grey, where_covered, white_level
 from mfif.fusion._registry import Fused, Request
 from mfif.kernels.jit import Array
-from mfif.kernels.planes import blend
+from mfif.kernels.planes import blend, rank
 
 
 class Ranking:
@@ -17,16 +16,22 @@ class Ranking:
 
     def __init__(self, reference: Frame, score: Array) -> None:
         self.best, self.worst = score.copy(), score.copy()
-        self.index = np.full(score.shape, reference.number, np.int32)
+        # Held as float32, which the kernel's vectors are made of.
+        self._numbers = np.full(score.shape, reference.number, np.float32)
 
-    def add(self, frame: Frame, score: Array) -> Array:
-        """Take in a frame's (H, W) score, and return where it leads. The earlier frame wins a tie."""
-        leads = where_covered(frame, score > self.best)
-        np.putmask(self.index, leads, frame.number)
-        covered = True if frame.cover is None else frame.covered()
-        np.maximum(self.best, score, out=self.best, where=covered)
-        np.minimum(self.worst, score, out=self.worst, where=covered)
-        return leads
+    def add(self, frame: Frame, score: Array) -> None:
+        """Take in a frame's (H, W) float32 score where it covers. The earlier frame wins a tie."""
+        height, width = score.shape
+        cover = np.full((height, 2), (0, width), np.int32) if frame.cover is None else frame.cover
+        rank(np.ascontiguousarray(score), cover, frame.number, self.best, self.worst, self._numbers)
+
+    def leads(self, frame: Frame) -> Array:
+        """Return uint8 ones where `frame` has the highest score, and zeros elsewhere."""
+        return (self._numbers == frame.number).view(np.uint8)
+
+    def index(self) -> Array:
+        """Return the number of the frame with the highest score."""
+        return self._numbers.astype(np.int32)
 
     def confidence(self) -> Array:
         """Return 1 − lowest / highest. The runner-up would say little: in a deep stack it is always close."""
@@ -37,7 +42,7 @@ class Ranking:
 def select(frames: Iterator[Frame], request: Request, score: Callable[[Array], Array]) -> Fused:
     """Copy each pixel from the frame with the highest score.
 
-    `score` maps a frame's grey plane, on which white is 1, to a float32 plane that is in proportion to contrast.
+    `score` maps a frame's grey plane, on which white is 1, to float32 values in proportion to contrast.
     """
     reference = next(frames)
 
@@ -47,8 +52,18 @@ def select(frames: Iterator[Frame], request: Request, score: Callable[[Array], A
 
     image, ranking = reference.pixels.copy(), Ranking(reference, scored(reference))
     for frame in frames:
-        blend(image, frame.pixels, ranking.add(frame, scored(frame)).astype(np.float32), image)
-    return Fused(image, ranking.index, ranking.confidence()) if request.maps else Fused(image)
+        ranking.add(frame, scored(frame))
+        blend(image, frame.pixels, ranking.leads(frame), image)
+    return Fused(image, ranking.index(), ranking.confidence()) if request.maps else Fused(image)
+
+
+def until_last(frames: Iterator[Frame]) -> Iterator[tuple[Frame, bool]]:
+    """Yield each frame, and whether it is the last."""
+    frame = next(frames, None)
+    while frame is not None:
+        following = next(frames, None)
+        yield frame, following is None
+        frame = following
 
 
 PairRule = Callable[[Array, Array], tuple[Array, ...]]
@@ -61,17 +76,16 @@ def fold(frames: Iterator[Frame], request: Request, rule: PairRule) -> Fused:
     image, dtype = reference.pixels, reference.pixels.dtype
     level = white_level(reference, request)
     ranking = index = None
-    for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
-        assert frame is not None
+    for frame, last in until_last(frames):
         level = max(level, white_level(frame, request))
         weight, *scores = rule(grey(image, request, level), grey(frame.pixels, request, level))
         where_covered(frame, weight)
         # Integers are rounded once, at the end.
-        out = np.empty(image.shape, dtype if following is None else np.result_type(dtype, np.float32))
+        out = np.empty(image.shape, dtype if last else np.result_type(dtype, np.float32))
         image = blend(image, frame.pixels, weight, out)
         if request.maps:
             old, new = (score * np.float32(level) for score in scores)
             ranking = ranking or Ranking(reference, old)
-            index = np.where(weight > 0.5, frame.number, ranking.index if index is None else index)
+            index = np.where(weight > 0.5, frame.number, ranking.index() if index is None else index)
             ranking.add(frame, new)
     return Fused(image, index, ranking.confidence()) if ranking else Fused(image)

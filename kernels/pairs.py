@@ -1,0 +1,24 @@
+"""Vector operations between 32 neighbouring values and their even and odd halves."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from numba.extending import intrinsic
+
+from mfif.kernels.simd import LANES, _shuffle, _vector
+
+
+def _picker(lanes: Iterable[int]) -> Any:
+    """Make the operation that picks these 16 of the 32 values in two vectors."""
+
+    @intrinsic
+    def pick(typing: Any, first: Any, second: Any) -> Any:
+        return _vector(_vector, _vector), lambda context, builder, _, args: _shuffle(builder, *args, lanes)
+
+    return pick
+
+
+evens = _picker(range(0, 2 * LANES, 2))
+odds = _picker(range(1, 2 * LANES, 2))
+zip_low = _picker([i // 2 + i % 2 * LANES for i in range(LANES)])
+zip_high = _picker([i // 2 + i % 2 * LANES for i in range(LANES, 2 * LANES)])
