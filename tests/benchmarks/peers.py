@@ -1,7 +1,6 @@
 """Fusion of a pair of 8- or 16-bit or 0..1 float images, built from OpenCV calls, as a careful user would.
 
-All work is in float32 and in OpenCV's own loops. The guided filter is made of box filters, which at these
-sizes is faster than ``ximgproc.guidedFilter``.
+All work is in float32 and in OpenCV's own loops.
 """
 
 import cv2
@@ -22,18 +21,7 @@ def box(plane, size):
 
 
 def guided(plane, guide, radius, eps):
-    size = 2 * radius + 1
-    guide_mean, mean = box(guide, size), box(plane, size)
-    variance = box(guide * guide, size)
-    variance -= guide_mean * guide_mean - np.float32(eps)
-    slope = box(guide * plane, size)
-    slope -= guide_mean * mean
-    slope /= variance
-    mean -= slope * guide_mean
-    out = box(slope, size)
-    out *= guide
-    out += box(mean, size)
-    return out
+    return cv2.ximgproc.guidedFilter(guide, plane, radius, eps)
 
 
 def gff(a, b):
