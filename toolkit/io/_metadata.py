@@ -69,6 +69,11 @@ def tiff_exif(path: Any) -> dict[int, Any]:
         return portable_exif(exif)
 
 
+def exif_texts(metadata: Metadata) -> dict[int, bytes]:
+    """Return the bytes that the top-level text tags had. Pillow reads Latin-1, but would write only ASCII."""
+    return {t: v.encode("latin-1", "replace") for t, v in metadata.exif.items() if isinstance(v, str)}
+
+
 def exif_block(metadata: Metadata) -> bytes:
     """Return the EXIF tags and the software's name as JPEG stores them; empty if there are none."""
     tags = {**metadata.exif, SOFTWARE: metadata.software} if metadata.software else metadata.exif
@@ -77,7 +82,7 @@ def exif_block(metadata: Metadata) -> bytes:
     from PIL import Image
 
     exif = Image.Exif()
-    exif.update(tags)
+    exif.update({**tags, **exif_texts(metadata)})
     return exif.tobytes()
 
 

@@ -60,15 +60,18 @@ def _decode_jpeg(path: Path, plugin: str) -> Array:
     data = path.read_bytes()
     with _open(path, plugin) as image:
         mode, scan = image.mode, image.fp.tell()
-    # libjpeg would fill the missing rows with grey.
-    if data.rfind(b"\xff\xd9", scan) < 0:
+    if (end := data.rfind(b"\xff\xd9", scan)) < 0:
         raise EOFError("the JPEG data is truncated")
     if mode == "CMYK" or not importlib.util.find_spec("imagecodecs"):
         return _decode(path, plugin)
     # The same values as Pillow's, without its two copies, which hold the GIL.
     from imagecodecs import jpeg8_decode
 
-    return jpeg8_decode(data)
+    pixels = jpeg8_decode(data)
+    # libjpeg turns grey where data runs out. Only then do more bytes before the end marker make a difference.
+    if (pixels[-1, -1] == 128).all() and (pixels != jpeg8_decode(data[:end] + bytes(999) + data[end:])).any():
+        raise EOFError("part of the JPEG data is missing")
+    return pixels
 
 
 def _decode_png(path: Path, plugin: str) -> Array:

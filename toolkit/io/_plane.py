@@ -74,8 +74,7 @@ class Plane:
         """Return what the file says about the upright pixels."""
         with reading(self.name):
             found = self.describe()
-        step = -1 if self.transposed else 1
-        dpi, size = (pair and pair[::step] for pair in (found.dpi, found.pixel_size))
+        dpi, size = (p[::-1] if p and self.transposed else p for p in (found.dpi, found.pixel_size))
         return dataclasses.replace(found, alpha=self.alpha, dpi=dpi, pixel_size=size)
 
 

@@ -33,6 +33,12 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
     with tifffile.TiffFile(path) as tiff:
         all_series = [series for series in tiff.series if not _is_preview(series)] or tiff.series[:1]
         _check_complete(tiff)
+        meant_as_ome = ".ome." in path.name.lower() or "<OME" in tiff.pages.first.description
+        if meant_as_ome and not focus_axis and any(set(s.axes) & set(_UNNAMED) for s in all_series):
+            raise Unsupported(
+                "its OME metadata is damaged or lies in another file, so planes cannot be told from "
+                "channels; if every page is a frame, pass --focus-axis I"
+            )
         found: list[Plane] = []
         for series in all_series:
             # Programs that append page by page make each page a series; those are one stack.
@@ -98,7 +104,7 @@ def _pages(path: Path, series: Any) -> list[_Page]:
         if starts.stop > key.parent.filehandle.size:
             raise EOFError("its data is truncated")
         return [_Page(path, key.offset, start) for start in starts]
-    pages = []
+    pages: list[_Page] = []
     for page in series:
         if page is None:
             raise EOFError(f"its metadata lists images that are missing, the first being number {len(pages)}")
@@ -115,6 +121,8 @@ def _layer_grid(series: Any, count: int, focus_axis: str | None) -> tuple[str, A
     named = [(a, size) for a, size in zip(series.axes, series.shape[:lead], strict=False) if size > 1]
     if math.prod(size for _, size in named) != count:  # Some writers count a page's colours as channels too.
         named = [(axis, size) for axis, size in named if axis != "C"]
+    if math.prod(size for _, size in named) != count:
+        raise Unsupported(f"its {count} planes do not fit its axes {series.axes}; save it with Y and X last")
     axes = "".join(axis for axis, _ in named)
     grid = np.arange(count).reshape([size for _, size in named])
     wanted = focus_axis or ("Z" if "Z" in axes else _UNNAMED)
@@ -155,7 +163,7 @@ def _read_page(place: _Page) -> tuple[Any, Array]:
     """Return a page's header, and its values as (layers, H, W, samples)."""
     with tifffile.TiffFile(place.path) as tiff:
         tiff.filehandle.seek(place.header)
-        page = tifffile.TiffPage(tiff, 0)
+        page: Any = tifffile.TiffPage(tiff, 0)
         page.iccprofile, page.colormap  # noqa: B018  (They load lazily, and only while the file is open.)
         if place.data is None:
             if len(page.dataoffsets) != math.prod(page.chunked) and not page.is_contiguous:

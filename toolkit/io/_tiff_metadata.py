@@ -27,7 +27,7 @@ _PER_INCH = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
 def describe(path: Path, series: int, channels: int) -> Metadata:
     """Return the metadata of one series, which has `channels` separate channels, or 0 for grey and colour."""
     with tifffile.TiffFile(path) as tiff:
-        page = tiff.series[series].keyframe
+        page: Any = tiff.series[series].keyframe
         resolution = valid_pair(page.resolution) if "XResolution" in page.tags else None
         per_inch = _PER_INCH.get(page.resolutionunit)
         exif = {}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from mfif.io._metadata import EXIF_IFD, GPS_IFD, Metadata, pixels_per_inch
+from mfif.io._metadata import EXIF_IFD, GPS_IFD, Metadata, exif_texts, pixels_per_inch
 from mfif.io._plane import Array
 
 _DESCRIPTION = 270
@@ -24,21 +24,22 @@ def write_tiff(path: Path, image: Array, metadata: Metadata, ome: bool) -> None:
     alpha = count in (2, 4) and (metadata.alpha or (count == 4 and not metadata.channels))
     rgb = count - alpha == 3 and len(metadata.channels) != count
     separate = count - alpha > 1 and not rgb
+    texts = exif_texts(metadata)
     big = image.nbytes > _BIG
-    imagej = not (ome or big or alpha) and metadata.dialect != "ome"
+    imagej = not (ome or big or alpha) and metadata.dialect != "ome" and image.shape[1] > 1
     imagej &= image.dtype.char in ("B" if rgb else "BHhf")
     if not (ome or separate or metadata.pixel_size):
-        options: dict[str, Any] = {"metadata": None, "description": _text(metadata.exif.get(_DESCRIPTION))}
+        options: dict[str, Any] = {"metadata": None, "description": texts.get(_DESCRIPTION, None)}
     elif imagej:
         options = _imagej_options(metadata)
     else:
         options = _ome_options(metadata, count if separate else 0)
     if "resolution" not in options and (dpi := pixels_per_inch(metadata)):
-        options |= {"resolution": dpi, "resolutionunit": "INCH"}
+        unit, per_inch = ("CENTIMETER", 2.54) if metadata.pixel_size else ("INCH", 1)
+        options |= {"resolution": (dpi[0] / per_inch, dpi[1] / per_inch), "resolutionunit": unit}
     if options["metadata"] is not None:
         options["metadata"]["axes"] = "CYX" if separate else "YXS" if count > 1 else "YX"
     groups = {} if big else {tag: metadata.exif[tag] for tag in _POINTERS if tag in metadata.exif}
-    texts = {t: _text(v) for t, v in metadata.exif.items() if t != _DESCRIPTION and isinstance(v, str)}
     tifffile.imwrite(
         path,
         np.moveaxis(image, 2, 0) if separate else image if count > 1 else image[..., 0],
@@ -48,7 +49,7 @@ def write_tiff(path: Path, image: Array, metadata: Metadata, ome: bool) -> None:
         extrasamples=["unassalpha"] if alpha else None,
         iccprofile=None if separate else metadata.icc,
         software=metadata.software or "mfif",
-        extratags=[(tag, "s", 0, text, True) for tag, text in texts.items()]
+        extratags=[(tag, "s", 0, text, True) for tag, text in texts.items() if tag != _DESCRIPTION]
         + [(_POINTERS[tag], "I", 1, _PLACEHOLDER, True) for tag in groups],
         **options,
     )
@@ -63,11 +64,6 @@ def _as_stored(image: Array, dtype: str | None) -> Array:
     if np.dtype(dtype).kind != "f":
         image = np.rint(image).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     return image.astype(dtype)
-
-
-def _text(value: Any) -> bytes | None:
-    """Return the bytes that a text tag had. Pillow reads them as Latin-1, whatever they are."""
-    return value.encode("latin-1", "replace") if isinstance(value, str) else None
 
 
 def _imagej_options(metadata: Metadata) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from mfif.io._plane import Array
 _FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}
 _OVERSHOOT = 0.25  # Sharp resampling and pyramids ring a little past black and white.
 _JPEG_SIDE, _JPEG_SEGMENT = 65500, 65533
+_PNG_COLOURS = {1: 0, 2: 4, 3: 2, 4: 6}  # the colour type for each channel count
+_PNG_UP = 2  # the filter that subtracts the row above
 
 log = logging.getLogger("mfif.io")
 
@@ -58,7 +60,7 @@ def write_images(images: Iterable[tuple[StrPath, Any, Metadata | None]], *, qual
             kind = check_format(path, image.shape, metadata)
             if image.dtype.kind not in "buif":
                 raise TypeError(f"cannot write {path}: the image has dtype {image.dtype}; pass real numbers")
-            image = image.reshape(*image.shape[:2], -1)
+            image = np.atleast_3d(image).astype(image.dtype.newbyteorder("="), copy=False)
             if image.dtype.kind == "b":
                 image = image * np.uint8(255)
             draft = drafts.enter_context(atomic_write(path))
@@ -115,20 +117,28 @@ def _to_bytes(image: Array, path: StrPath) -> Array:
 
 
 def _png(image: Array, metadata: Metadata) -> bytes:
-    from imagecodecs import PNG, png_encode
+    """Encode through libdeflate. libpng takes twice as long, and Pillow has no 16-bit colour."""
+    from imagecodecs import deflate_encode
 
-    # On photographs, stronger settings take several times as long to save a tenth of the size.
-    data = bytes(png_encode(np.ascontiguousarray(image), level=1, filter=PNG.FILTER.UP))
-    chunks = []
+    height, width, channels = image.shape
+    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = _PNG_UP
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    data = deflate_encode(filtered, level=1)
+    chunks = [b"IHDR" + struct.pack(">IIBB3x", width, height, 8 * image.itemsize, _PNG_COLOURS[channels])]
     if metadata.icc:
         chunks.append(b"iCCP" + b"ICC profile\0\0" + zlib.compress(metadata.icc))
     if (dpi := pixels_per_inch(metadata)) and max(dpi) / 0.0254 < 2**31:
         chunks.append(b"pHYs" + struct.pack(">IIB", round(dpi[0] / 0.0254), round(dpi[1] / 0.0254), 1))
     if exif := exif_block(metadata):
         chunks.append(b"eXIf" + exif.removeprefix(b"Exif\0\0"))
-    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    header = 33  # the signature and the IHDR chunk
-    return b"".join([data[:header], *framed, data[header:]])
+    chunks += [b"IDAT" + data[start : start + 2**20] for start in range(0, len(data), 2**20)]
+    framed = (
+        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in [*chunks, b"IEND"]
+    )
+    return b"".join([b"\x89PNG\r\n\x1a\n", *framed])
 
 
 def _jpeg(image: Array, metadata: Metadata, quality: int) -> bytes:

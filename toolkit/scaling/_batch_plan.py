@@ -82,7 +82,7 @@ class Batch:
             yield from self._walk(path, seen)
 
     def _among(self, paths: list[Path], leaf: bool, label: str = "") -> Iterator[Outcome | tuple[str, Stack]]:
-        """Yield the stacks in some files of one folder: each deep file's own, and that of the loose frames."""
+        """Yield the stacks in some files of a folder: each deep file's own, and one of the loose frames."""
         errors: dict[Path, Exception] = {}
         files = read_headers(paths, self.max_pixels, self.focus_axis, errors.__setitem__)
         files = [file for file in files if file[0].software not in (FUSED, MAP)]
