@@ -88,7 +88,7 @@ def _box_mean(
     start: int,
     stop: int,
 ) -> None:
-    height, width, channels, _ = image.shape
+    height, width = image.shape[:2]
     step, size = sums.shape[1], sums.size
     area = (2 * down + 1) * (2 * across + 1)
     for y in range(start - 2 * down, stop):

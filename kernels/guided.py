@@ -12,7 +12,7 @@ import numpy as np
 
 from mfif.kernels.backend import Backend
 from mfif.kernels.box import mean_across, new_line, radii
-from mfif.kernels.jit import Array
+from mfif.kernels.jit import Array, formula
 from mfif.kernels.lanes import accumulate, vectors
 from mfif.kernels.lean import lean_kernel
 from mfif.kernels.ridge import fit
@@ -31,9 +31,10 @@ class _Job(NamedTuple):
     across: int
     eps: np.float32
     origin: Array
-    """What is subtracted from each distinct channel, the guide's first, to keep its variance precise."""
+    """What is subtracted from each distinct channel, the guide's first, to keep its variance precise.
+    One more channel, of zeros less −1, stands for 1."""
     factors: Array
-    """(K, 2): the two channels of each distinct product. The number past the last channel stands for 1."""
+    """(K, 2): the two channels of each distinct product."""
     entries: Array
     """Which of the K products belongs in each entry of the table that `fit` takes."""
 
@@ -59,11 +60,10 @@ def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float
     height, width, channels, _ = source.shape
     guides = edges.shape[2]
     down, across = radii(radius, height, width)
-    samples = [
-        array[:: height // 8 + 1, :: width // 8 + 1] for array in (guide, image)[: 2 - (guide is image)]
-    ]
-    origin = np.hstack([sample.min((0, 1)) for sample in samples], dtype=np.float32)
-    factors, entries = _products(guides, channels, origin.size)
+    distinct = [guide] if guide is image else [guide, image]
+    least = [array[:: height // 8 + 1, :: width // 8 + 1].min((0, 1)) for array in distinct]
+    origin = np.hstack([*least, -1], dtype=np.float32)
+    factors, entries = _products(guides, channels, origin.size - 1)
     job = _Job(source, edges, raw(out), down, across, np.float32(eps), origin, factors, entries)
     tiles = -(-width // max(TILE, 32 * across))
     widest = min(width, -(-width // tiles) + 4 * across)
@@ -72,7 +72,7 @@ def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float
 
     def bands(start: int, stop: int) -> None:
         scratch = _Scratch(
-            aligned((2, origin.size + 1, step)),
+            aligned((2, origin.size, step)),
             aligned((len(factors) + models, step), np.float64),
             aligned((max(len(factors), models), step)),
             aligned((lines, models, padded(widest))),
@@ -102,8 +102,8 @@ def _tile(job: _Job, scratch: _Scratch, top: int, bottom: int, left: int, right:
     first = max(left - 2 * job.across, 0)
     count = min(right + 2 * job.across, width) - first
     scratch.sums[:] = 0
-    scratch.rows[:] = 0
-    scratch.rows[:, -1] = 1
+    for plane in range(job.origin.size - 1):
+        scratch.rows[:, plane] = job.origin[plane]  # so that no row leaves until the window is full
     start = max(top - down, 0)
     fitted = start - 2 * down
     for y in range(top - 2 * down, bottom):
@@ -120,45 +120,50 @@ def _tile(job: _Job, scratch: _Scratch, top: int, bottom: int, left: int, right:
 
 @lean_kernel
 def _read(job: _Job, rows: Array, side: int, y: int, x: int, count: int) -> None:
-    """Put part of row `y` into ``rows[side]``, relative to the origin."""
+    """Put part of row `y` into ``rows[side]``."""
     _, planes, step = rows.shape
     at, guides = side * planes * step, job.guide.shape[2]
     read_row(job.guide, y, x, count, rows, at, step)
-    if job.origin.size > guides:
+    if planes > guides + 1:
         read_row(job.image, y, x, count, rows, at + guides * step, step)
-    for channel in range(job.origin.size):
-        origin = job.origin[channel]
-        for i in range(at + channel * step, at + channel * step + count, LANES):
-            store(rows, i, load(rows, i, LANES) - origin, LANES)
 
 
 @lean_kernel
 def _fit_row(job: _Job, scratch: _Scratch, count: int, y: int, complete: bool) -> None:
     """Slide the products' window down to row `y` and, if it is complete, put the row's models in the ring."""
-    rows, sums, means, ring, line, _ = scratch
+    rows, sums, means, _, line, _ = scratch
     step, leaving = rows.shape[2], rows.size // 2
     area = (2 * job.down + 1) * (2 * job.across + 1)
     for k in range(len(job.factors)):
-        one, other = job.factors[k, 0] * step, job.factors[k, 1] * step
+        i, j = job.factors[k, 0], job.factors[k, 1]
+        one, other = job.origin[i], job.origin[j]
         for x in range(0, count, LANES):
-            plus = load(rows, one + x, LANES) * load(rows, other + x, LANES)
-            minus = load(rows, leaving + one + x, LANES) * load(rows, leaving + other + x, LANES)
+            at, to = i * step + x, j * step + x
+            plus = (load(rows, at, LANES) - one) * (load(rows, to, LANES) - other)
+            minus = (load(rows, leaving + at, LANES) - one) * (load(rows, leaving + to, LANES) - other)
             store(line, job.across + x, accumulate(sums, k * step + x, plus, minus), LANES)
         if complete:
             mean_across(line, count, job.across, area, means, k * step)
-    if not complete:
-        return
-    table, guides, channels = vectors(scratch.table), job.guide.shape[2], job.image.shape[2]
-    lines, models, pitch = ring.shape
+    guides, channels = job.guide.shape[2], job.image.shape[2]
+    if complete and guides == channels == 1:
+        _fit_models(job, scratch, count, y, 1, 1)  # Constants unroll every loop.
+    elif complete:
+        _fit_models(job, scratch, count, y, guides, channels)
+
+
+@formula
+def _fit_models(job: _Job, scratch: _Scratch, count: int, y: int, guides: int, channels: int) -> None:
+    table, columns, step = vectors(scratch.table), guides + channels, scratch.means.shape[1]
+    lines, models, pitch = scratch.ring.shape
     at = y % lines * models * pitch
     for x in range(0, count, LANES):
-        for entry in range(job.entries.size):
-            table[entry] = load(means, job.entries[entry] * step + x, LANES)
-        fit(table, guides, guides + channels, job.eps)
+        for entry in range((1 + guides) * columns):
+            table[entry] = load(scratch.means, job.entries[entry] * step + x, LANES)
+        fit(table, guides, columns, job.eps)
         for row in range(1 + guides):
             for channel in range(channels):
-                value = table[row * (guides + channels) + guides + channel]
-                store(ring, at + (row * channels + channel) * pitch + x, value, LANES)
+                value = table[row * columns + guides + channel]
+                store(scratch.ring, at + (row * channels + channel) * pitch + x, value, LANES)
 
 
 @lean_kernel
@@ -188,7 +193,7 @@ def _apply_models(job: _Job, scratch: _Scratch, y: int, x: int, count: int, offs
     read_row(job.guide, y, x, count, rows, 0, step)
     for channel in range(channels):
         at = channel * step + offset
-        origin = job.origin[job.origin.size - channels + channel]
+        origin = job.origin[job.origin.size - 1 - channels + channel]
         for i in range(0, count, LANES):
             value = load(means, at + i, LANES)
             for k in range(guides):

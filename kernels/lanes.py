@@ -6,7 +6,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mfif.kernels.simd import _FLOATS, LANES, _Memory, _shuffle, _vector
+from mfif.kernels.jit import formula
+from mfif.kernels.simd import _FLOATS, _INT, _INTS, LANES, Vector, _Memory, _shuffle, _vector
 
 
 @intrinsic
@@ -71,3 +72,58 @@ def _permutation(order: list[int]) -> Any:
 # Between 16 interleaved RGB pixels and a vector for each channel.
 deinterleave = _permutation([3 * (i % LANES) + i // LANES for i in range(3 * LANES)])
 interleave = _permutation([LANES * (i % 3) + i // 3 for i in range(3 * LANES)])
+
+
+@intrinsic
+def sums_before(typing: Any, value: Any) -> Any:
+    """Return the sum of the lanes before each lane, and the sum of them all."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def shifted(vector: Any, by: int) -> Any:
+            return _shuffle(builder, _FLOATS(None), vector, range(LANES - by, 2 * LANES - by))
+
+        sums = args[0]
+        for by in 1, 2, 4, 8:
+            sums = builder.fadd(sums, shifted(sums, by), flags=("nsz",))
+        total = builder.extract_element(sums, _INT(LANES - 1))
+        return context.make_tuple(builder, signature.return_type, [shifted(sums, 1), total])
+
+    return types.Tuple((_vector, types.float32))(_vector), emit
+
+
+@intrinsic
+def pick(typing: Any, value: Any, lanes: Any) -> Any:
+    """Return ``value[lanes]``, for whole numbers from 0 to 15. LLVM makes it one permutation where it can."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        numbers, result = builder.fptosi(args[1], _INTS), args[0]
+        for lane in map(_INT, range(LANES)):
+            picked = builder.extract_element(args[0], builder.extract_element(numbers, lane))
+            result = builder.insert_element(result, picked, lane)
+        return result
+
+    return _vector(_vector, _vector), emit
+
+
+@intrinsic
+def _rounded_exponent(typing: Any, x: Any) -> Any:
+    """Return the whole number n nearest to `x`, and 2**n, without converting between types."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Adding this leaves n + 127 in the lowest bits, from where a shift makes it an exponent.
+        magic = _FLOATS([1.5 * 2**23 + 127] * LANES)
+        shifted = builder.fadd(args[0], magic, flags=("nsz",))
+        power = builder.bitcast(builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES)), _FLOATS)
+        nearest = builder.fsub(shifted, magic, flags=("nsz",))
+        return context.make_tuple(builder, signature.return_type, [nearest, power])
+
+    return types.UniTuple(_vector, 2)(_vector), emit
+
+
+@formula
+def weight_exp2(x: Vector) -> Vector:
+    """Return 2**x for x up to 0, within 3e-6 of itself, at half the cost of `exp`. It stays above 2**−60."""
+    x = max(x, -60)
+    n, power = _rounded_exponent(x)
+    r = x - n
+    return power * (1 + r * (0.69312419 + r * (0.24024098 + r * (0.05590643 + r * 0.00958287))))

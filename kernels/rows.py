@@ -4,6 +4,7 @@ Images enter kernels as `raw` bytes, so a filter compiles once for all dtypes an
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +13,7 @@ from mfif.kernels.jit import Array, formula
 from mfif.kernels.lanes import deinterleave, interleave, retyped
 from mfif.kernels.lean import lean_kernel
 from mfif.kernels.simd import LANES, Vector, load, store
+from mfif.kernels.threads import parallel
 
 
 def raw(image: Array) -> Array:
@@ -24,12 +26,37 @@ def padded(length: int) -> int:
     return (-(-length // LANES) | 1) * LANES
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-    """Return zeros that start on a cache line."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Any = np.zeros) -> Array:
+    """Return an array that starts on a cache line."""
     size = math.prod(shape)
-    memory = np.zeros(size + LANES, dtype)
+    memory = make(size + LANES, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
+
+
+def to_planes(image: Array) -> Array:
+    """Return an (H, W, C) image as (C, H, W) float32."""
+    height, width, channels = image.shape
+    planes = np.empty((channels, height, width), np.float32)
+    read_rows(image, planes, 0, width, height * width)
+    return planes
+
+
+def from_planes(planes: Array, like: Array) -> Array:
+    """Return (C, H, W) float32 planes with the shape and dtype of `like`."""
+    return written_rows(like, planes, planes.shape[2], planes[0].size)
+
+
+def read_rows(image: Array, planes: Array, at: int, stride: int, step: int) -> None:
+    """Copy an (H, W, C) image to ``planes.flat[at + y*stride + channel*step + x]``."""
+    parallel(_read_rows, len(image), raw(image), planes, at, stride, step, cost=image[0].size / 4)
+
+
+def written_rows(like: Array, planes: Array, stride: int, step: int) -> Array:
+    """Return a new image with the shape and dtype of `like`, by the reverse of `read_rows`."""
+    out = np.empty_like(like)
+    parallel(_write_rows, len(out), raw(out), planes, stride, step, cost=out[0].size / 4)
+    return out
 
 
 @formula
@@ -107,3 +134,26 @@ def write_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, 
         for i in range(done, count, run):
             n = min(run, count - i)
             _store(image, first + i * channels + channel, load(planes, at + i + channel * step, n), n)
+
+
+@lean_kernel
+def _read_rows(image: Array, planes: Array, at: int, stride: int, step: int, start: int, stop: int) -> None:
+    for y in range(start, stop):
+        read_row(image, y, 0, image.shape[1], planes, at + y * stride, step)
+
+
+@lean_kernel
+def _write_rows(image: Array, planes: Array, stride: int, step: int, start: int, stop: int) -> None:
+    for y in range(start, stop):
+        write_row(image, y, 0, image.shape[1], planes, y * stride, step)
+
+
+@formula
+def contrast(planes: Array, one: int, other: int, step: int, channels: int, squared: bool) -> Vector:
+    """Sum the absolute or squared differences between the pixels at two flat indices over the channels."""
+    change = load(planes, one, LANES) - load(planes, other, LANES)
+    total = change * change if squared else abs(change)
+    for channel in range(1, channels):
+        change = load(planes, one + channel * step, LANES) - load(planes, other + channel * step, LANES)
+        total += change * change if squared else abs(change)
+    return total

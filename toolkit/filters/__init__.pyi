@@ -1,3 +1,10 @@
+from ._bilateral import bilateral as bilateral
 from ._domain_transform import domain_transform as domain_transform
 from ._edge_aware import edge_aware as edge_aware
+from ._fast_global_smoother import fast_global_smoother as fast_global_smoother
 from ._guided import guided as guided
+from ._l0_smoothing import l0_smoothing as l0_smoothing
+from ._perona_malik import perona_malik as perona_malik
+from ._rolling_guidance import rolling_guidance as rolling_guidance
+from ._total_variation import total_variation as total_variation
+from ._weighted_least_squares import weighted_least_squares as weighted_least_squares

@@ -1,9 +1,12 @@
 """Gastal and Oliveira's domain transform."""
 
+import math
 from typing import Any, Literal
 
+from mfif._arrays import positive, whole
 from mfif.filters._inputs import prepare
 from mfif.filters._recursive import recursive
+from mfif.kernels.convolution import convolve
 
 
 def domain_transform(
@@ -13,7 +16,7 @@ def domain_transform(
     *,
     guide: Any = None,
     iterations: int = 3,
-    mode: Literal["recursive"] = "recursive",
+    mode: Literal["recursive", "normalised", "interpolated"] = "recursive",
     channel_axis: int | None = -1,
     device: str | None = None,
 ) -> Any:
@@ -31,8 +34,9 @@ def domain_transform(
         The image whose edges are kept; by default `image`.
     iterations : int
         Passes over rows and columns. Fewer than three leave visible stripes.
-    mode : {"recursive"}
-        The filter that runs in the transformed domain.
+    mode : {"recursive", "normalised", "interpolated"}
+        The filter that runs in the transformed domain: an exponential decay, the mean of the samples in a
+        box, or the mean over a box of the line drawn through them. Only the first has a CUDA path.
     channel_axis : int
         The axis of the channels in 3-D input.
     device : {None, "cpu", "cuda"}
@@ -53,5 +57,15 @@ def domain_transform(
     >>> mfif.filters.domain_transform(skimage.data.astronaut(), 30, 0.4).shape
     (512, 512, 3)
     """
-    inputs = prepare("domain_transform", image, guide, channel_axis, device, cuda=True)
-    return recursive(inputs, sigma_s, sigma_r, iterations, wang=False, unit=inputs.white)
+    if mode == "recursive":
+        inputs = prepare("domain_transform", image, guide, channel_axis, device, cuda=True)
+        return recursive(inputs, sigma_s, sigma_r, iterations, wang=False, unit=inputs.white)
+    if mode not in ("normalised", "normalized", "interpolated"):
+        raise ValueError(f"mode is {mode!r}; pass 'recursive', 'normalised' or 'interpolated'")
+    sigma_s, sigma_r = positive(sigma_s, "sigma_s"), positive(sigma_r, "sigma_r")
+    iterations = whole(iterations, "iterations")
+    inputs = prepare(f"domain_transform in {mode} mode", image, guide, channel_axis, device)
+    # A box of radius √3·σ has variance σ². Each σ is half the last, and their squares add up to σs².
+    radii = (1.5 * sigma_s * 0.5**k / math.sqrt(1 - 0.25**iterations) for k in range(iterations))
+    ratio = sigma_s / (sigma_r * inputs.white)
+    return inputs.result(convolve(inputs.image, inputs.guide, ratio, radii, mode == "interpolated"))

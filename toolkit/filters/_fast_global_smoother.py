@@ -1,0 +1,58 @@
+"""Min and others' fast global smoother."""
+
+from typing import Any
+
+from mfif._arrays import positive, whole
+from mfif.filters._inputs import prepare
+from mfif.kernels.smoother import smooth
+
+
+def fast_global_smoother(
+    image: Any,
+    strength: float,
+    sigma_r: float,
+    *,
+    guide: Any = None,
+    iterations: int = 3,
+    channel_axis: int | None = -1,
+    device: str | None = None,
+) -> Any:
+    """Approximate weighted least squares by solving along rows and columns in turn.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, C) array
+        The image to smooth.
+    strength : float
+        λ of the first iteration, as in OpenCV: about the square of the reach in pixels.
+    sigma_r : float
+        The size of the edges to keep: within 0..1 for an integer guide, in its own values for floats.
+    guide : (H, W) or (H, W, G) array, optional
+        The image whose edges are kept; by default `image`.
+    iterations : int
+        Passes over rows and columns, each a quarter as strong as the last.
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        With the shape and dtype of `image`.
+
+    References
+    ----------
+    .. [1] Min, Choi, Lu, Ham, Sohn and Do, "Fast Global Image Smoothing Based on Weighted Least Squares",
+       IEEE TIP 23(12), 2014.
+
+    Examples
+    --------
+    >>> import mfif, skimage.data
+    >>> mfif.filters.fast_global_smoother(skimage.data.astronaut(), 900, 0.03).shape
+    (512, 512, 3)
+    """
+    strength, sigma_r = positive(strength, "strength"), positive(sigma_r, "sigma_r")
+    strengths = (strength * 0.25**k for k in range(whole(iterations, "iterations")))
+    inputs = prepare("fast_global_smoother", image, guide, channel_axis, device)
+    return inputs.result(smooth(inputs.image, inputs.guide, sigma_r * inputs.white, strengths))

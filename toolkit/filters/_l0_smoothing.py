@@ -1,0 +1,92 @@
+"""Xu, Lu, Xu and Jia's L0 gradient minimisation."""
+
+from typing import Any
+
+import numpy as np
+
+from mfif._arrays import positive
+from mfif.filters._inputs import prepare
+from mfif.kernels.jit import Array
+from mfif.kernels.rows import from_planes, to_planes
+from mfif.kernels.threads import GRAIN, parallel, thread_count
+from mfif.kernels.variation import keep_steep, new_field, subtract_divergence
+
+_LAST_BETA = 1e5
+
+
+def l0_smoothing(
+    image: Any,
+    strength: float = 0.02,
+    *,
+    kappa: float = 2.0,
+    channel_axis: int | None = -1,
+    device: str | None = None,
+) -> Any:
+    """Flatten an image by limiting how many pixels have any gradient.
+
+    The image is mirrored at its border, so opposite sides do not bleed into each other.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, C) array
+        The image to smooth.
+    strength : float
+        The cost of a pixel with a gradient. It is a squared value: within 0..1 for an integer image, in
+        its own values for floats.
+    kappa : float
+        How much the penalty grows at each step, from 1.01 up. Less gives sharper edges, and takes longer.
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        With the shape and dtype of `image`.
+
+    References
+    ----------
+    .. [1] Xu, Lu, Xu and Jia, "Image Smoothing via L0 Gradient Minimization", SIGGRAPH Asia, 2011.
+
+    Examples
+    --------
+    >>> import mfif, skimage.data
+    >>> mfif.filters.l0_smoothing(skimage.data.camera(), 0.02).shape
+    (512, 512)
+    """
+    strength = positive(strength, "strength")
+    if positive(kappa, "kappa") < 1.01:
+        raise ValueError(f"kappa is {kappa!r}; pass 1.01 or more")
+    inputs = prepare("l0_smoothing", image, None, channel_axis, device)
+    planes = to_planes(inputs.image)
+    strength *= inputs.white**2
+    # The paper's first step keeps only gradients as large as the range of values, which it takes to be 1.
+    span = max(inputs.white, float(np.ptp(planes)))
+    beta = min(max(2 * strength / span**2, 1e-30), _LAST_BETA / kappa)
+    return inputs.result(from_planes(_minimise(planes, strength, beta, kappa), inputs.image))
+
+
+def _minimise(planes: Array, strength: float, beta: float, kappa: float) -> Array:
+    """Drop weak gradients and fit the rest, in turn, with ever more weight `beta` on the fit."""
+    from scipy import fft
+
+    channels, height, width = planes.shape
+    # The cosine transform makes the Laplacian of a mirrored image diagonal.
+    down, across = (np.float32(2 * np.sin(np.pi / 2 * np.arange(n) / n)) ** 2 for n in (height, width))
+    laplacian = np.add.outer(down, across)
+    workers = max(1, min(thread_count(), height * width // GRAIN))
+    fields, out = np.stack([new_field(height, width)] * channels), planes.copy()
+    spectra, zeros = fft.dctn(planes, axes=(1, 2), workers=workers), np.zeros_like(planes[0])
+    while beta < _LAST_BETA:
+        parallel(keep_steep, height, out, strength / beta, fields, cost=channels * width)
+        gain = 1 / (1 / beta + laplacian)
+        for spectrum, field, plane in zip(spectra, fields, out, strict=True):
+            parallel(subtract_divergence, height, zeros, field, plane, cost=width / 2)
+            fitted = fft.dctn(plane, overwrite_x=True, workers=workers)
+            fitted[0, 0] = 0  # A divergence has no mean; its rounding error would be multiplied by beta.
+            fitted += spectrum / beta
+            fitted *= gain
+            plane[:] = fft.idctn(fitted, overwrite_x=True, workers=workers)
+        beta *= kappa
+    return out
