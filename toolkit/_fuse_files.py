@@ -34,12 +34,17 @@ class Job:
         """Every file to be written."""
         return [self.output, *self.maps.values()]
 
-    def run(self, advance: Callable[[], None] = lambda: None) -> None:
-        """Write all results or none, calling `advance` after each frame is read."""
+    def check(self) -> int:
+        """Raise for whatever can be known to fail before any long work, and return the reference's number."""
         reference = self._reference()
-        metadata = dataclasses.replace(self.stack.metadata(reference), software=FUSED)
         self._check_formats(reference)
         self._check_paths()
+        return reference
+
+    def run(self, advance: Callable[[], None] = lambda: None) -> None:
+        """Write all results or none, calling `advance` after each frame is read."""
+        reference = self.check()
+        metadata = dataclasses.replace(self.stack.metadata(reference), software=FUSED)
         full = bool(self.maps) or metadata.alpha
         result = mfif.fuse(_Counted(self.stack, advance), full_output=full, **self.options)
         image = result.image if full else result

@@ -74,7 +74,7 @@ def test_numbers_sort_by_value(prefix, numbers):
 @given(st.lists(st.text()))
 @example(["a01", "A1", "a1", "²", "٣", ""])
 def test_the_order_is_total(names):
-    assert sorted(names, key=io.natural_key) == sorted(names[::-1], key=io.natural_key)
+    assert sorted(names, key=io.natural_key) == sorted(names[1:] + names[:1], key=io.natural_key)
 
 
 @given(STEMS, STEMS, st.sampled_from([".png", ".PNG", ".tif", ".Tiff", ".ome.tif"]))

@@ -154,3 +154,15 @@ def test_transparent_borders_are_filled_from_the_middle_frame(tmp_path):
     frames[0, :, :4] = 0
     first = io.open_stack(save_frames(tmp_path, frames))[0]
     np.testing.assert_array_equal(first, np.hstack([FRAMES[1, :, :4], FRAMES[0, :, 4:]]))
+
+
+@pytest.mark.parametrize(
+    ("axes", "compression"), [("ZYX", None), ("ZYXS", "jpeg"), ("ZSYX", "zlib"), ("ZCYX", "lzw")]
+)
+def test_a_window_equals_that_part_of_the_frame(tmp_path, rng, axes, compression):
+    values = rng.integers(256, size=[(SIZES | {"Y": 50, "X": 70})[axis] for axis in axes], dtype=np.uint8)
+    options = {"photometric": "rgb" if "S" in axes else "minisblack", "compression": compression}
+    tifffile.imwrite(tmp_path / "a.tif", values, tile=(16, 32), metadata={"axes": axes}, **options)
+    stack = io.open_stack(tmp_path)
+    for window in (np.s_[:, :], np.s_[16:32, 31:33], np.s_[7:49, 40:99]):
+        np.testing.assert_array_equal(stack.window(1, *window), stack[1][window], strict=True)

@@ -28,7 +28,7 @@ class Plane:
     stored_shape: tuple[int, int, int]
     """(H, W, C) of what `decode` returns."""
     dtype: np.dtype[Any]
-    decode: Callable[[], Array]
+    decode: Callable[..., Array]
     describe: Callable[[], Metadata]
     alpha: bool = False
     orientation: int = 1
@@ -39,6 +39,8 @@ class Plane:
     """Which of a file's several positions and time points it belongs to."""
     companions: frozenset[Path] = frozenset()
     """The other files of a data set that spans several."""
+    tiled: bool = False
+    """Whether `decode` also takes (rows, columns), and then decodes only the tiles that they touch."""
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mfif.io._metadata import Metadata
 from mfif.io._paths import StrPath, find_images, group_by_name, is_raw
-from mfif.io._plane import READ_ERRORS, Array, Plane
+from mfif.io._plane import READ_ERRORS, Array, Plane, reading
 from mfif.io._read import MAX_PIXELS, read_header
 
 # The software tags by which earlier output is told from frames.
@@ -45,6 +45,8 @@ class Stack(Sequence[Array]):
         self.shape = (len(planes), *first.shape(alpha=False))
         """(N, H, W) or (N, H, W, C)."""
         self.dtype = first.dtype
+        self.tiled = all(plane.tiled and plane.orientation == 1 and not plane.alpha for plane in planes)
+        """Whether `window` can be used."""
 
     def __len__(self) -> int:
         return len(self._planes)
@@ -63,6 +65,14 @@ class Stack(Sequence[Array]):
 
     def __repr__(self) -> str:
         return f"<Stack {self.shape} {self.dtype}: {self.names[0]} to {self.names[-1]}>"
+
+    def window(self, number: int, rows: slice, columns: slice) -> Array:
+        """Return ``self[number][rows, columns]`` of a tiled TIFF, decoding only the tiles that it touches."""
+        if not self.tiled:
+            raise ValueError(f"{self.names[number]} is not an upright, tiled TIFF without alpha")
+        with reading(self.names[number]):
+            pixels = self._planes[number].decode(rows, columns)
+        return np.ascontiguousarray(pixels.reshape(*pixels.shape[:2], *self.shape[3:]), self.dtype)
 
     def metadata(self, number: int) -> Metadata:
         """Return a frame's metadata, for `imwrite`."""

@@ -94,6 +94,7 @@ def _series_planes(
             (f"{stack}, frame {index[-1]}" if stack else f"frame {before + number}") if several else "",
             stack,
             companions,
+            key.is_tiled and key.imagedepth == 1 and not series.is_truncated,
         )
 
 
@@ -152,19 +153,21 @@ def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dt
     return samples - (kind == PHOTOMETRIC.SEPARATED), dtype, alpha
 
 
-def _decode(parts: list[tuple[_Page, int]], measured: bool) -> Array:
-    pages = {place: _read_page(place) for place, _ in dict(parts).items()}
+def _decode(parts: list[tuple[_Page, int]], measured: bool, *window: slice) -> Array:
+    pages = {place: _read_page(place, window) for place, _ in dict(parts).items()}
     layers = [pages[place][1][layer] for place, layer in parts]
     values = layers[0] if len(layers) == 1 else np.concatenate(layers, axis=-1)
     return _interpret(values, pages[parts[0][0]][0], measured)
 
 
-def _read_page(place: _Page) -> tuple[Any, Array]:
+def _read_page(place: _Page, window: tuple[slice, ...]) -> tuple[Any, Array]:
     """Return a page's header, and its values as (layers, H, W, samples)."""
     with tifffile.TiffFile(place.path) as tiff:
         tiff.filehandle.seek(place.header)
         page: Any = tifffile.TiffPage(tiff, 0)
         page.iccprofile, page.colormap  # noqa: B018  (They load lazily, and only while the file is open.)
+        if window:
+            return page, _read_tiles(page, *window)
         if place.data is None:
             if len(page.dataoffsets) != math.prod(page.chunked) and not page.is_contiguous:
                 raise EOFError("strips or tiles are missing")
@@ -173,6 +176,23 @@ def _read_page(place: _Page) -> tuple[Any, Array]:
             tiff.filehandle.seek(place.data)
             values = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size)
     return page, values.reshape(-1, *page.shaped[2:])
+
+
+def _read_tiles(page: Any, rows: slice, columns: slice) -> Array:
+    layers, _, height, width, samples = page.shaped
+    tall, wide = page.tilelength, page.tilewidth
+    (top, bottom, _), (left, right, _) = rows.indices(height), columns.indices(width)
+    numbers = np.arange(len(page.dataoffsets)).reshape(layers, -(-height // tall), -(-width // wide))
+    touched = numbers[:, top // tall : -(-bottom // tall), left // wide : -(-right // wide)]
+    values = np.zeros((*touched.shape[:2], tall, touched.shape[2], wide, samples), page.dtype)
+    file = page.parent.filehandle
+    for (layer, row, column), number in np.ndenumerate(touched):
+        if size := page.databytecounts[number]:  # Writers may leave empty tiles out.
+            file.seek(page.dataoffsets[number])
+            tile = page.decode(file.read(size), int(number), jpegtables=page.jpegtables)[0][0]
+            values[layer, row, : tile.shape[0], column, : tile.shape[1]] = tile
+    values = values.reshape(layers, touched.shape[1] * tall, -1, samples)
+    return values[:, top % tall :, left % wide :][:, : bottom - top, : right - left]
 
 
 def _interpret(values: Array, page: Any, measured: bool) -> Array:

@@ -17,7 +17,9 @@ _PLACEHOLDER = 8  # a valid offset, that of the first directory
 _BIG = 2**32 - 2**25
 
 
-def write_tiff(path: Path, image: Array, metadata: Metadata, ome: bool) -> None:
+def write_tiff(
+    path: Path, image: Array, metadata: Metadata, ome: bool, tile: tuple[int, int] | None = None
+) -> None:
     """Write (H, W, C) values uncompressed, which is many times as fast as any compression."""
     image = _as_stored(image, metadata.stored_dtype)
     count = image.shape[2]
@@ -26,7 +28,7 @@ def write_tiff(path: Path, image: Array, metadata: Metadata, ome: bool) -> None:
     separate = count - alpha > 1 and not rgb
     texts = exif_texts(metadata)
     big = image.nbytes > _BIG
-    imagej = not (ome or big or alpha) and metadata.dialect != "ome" and image.shape[1] > 1
+    imagej = not (ome or big or alpha or tile) and metadata.dialect != "ome" and image.shape[1] > 1
     imagej &= image.dtype.char in ("B" if rgb else "BHhf")
     if not (ome or separate or metadata.pixel_size):
         options: dict[str, Any] = {"metadata": None, "description": texts.get(_DESCRIPTION, None)}
@@ -44,6 +46,7 @@ def write_tiff(path: Path, image: Array, metadata: Metadata, ome: bool) -> None:
         path,
         np.moveaxis(image, 2, 0) if separate else image if count > 1 else image[..., 0],
         bigtiff=big,
+        tile=tile,
         byteorder="<",
         photometric="rgb" if rgb else "minisblack",
         extrasamples=["unassalpha"] if alpha else None,
