@@ -185,11 +185,11 @@ def _read_tiles(page: Any, rows: slice, columns: slice) -> Array:
     numbers = np.arange(len(page.dataoffsets)).reshape(layers, -(-height // tall), -(-width // wide))
     touched = numbers[:, top // tall : -(-bottom // tall), left // wide : -(-right // wide)]
     values = np.zeros((*touched.shape[:2], tall, touched.shape[2], wide, samples), page.dtype)
-    file = page.parent.filehandle
+    file, decode = page.parent.filehandle, functools.partial(page.decode, jpegtables=page.jpegtables)
     for (layer, row, column), number in np.ndenumerate(touched):
         if size := page.databytecounts[number]:  # Writers may leave empty tiles out.
             file.seek(page.dataoffsets[number])
-            tile = page.decode(file.read(size), int(number), jpegtables=page.jpegtables)[0][0]
+            tile = decode(file.read(size), int(number))[0][0]
             values[layer, row, : tile.shape[0], column, : tile.shape[1]] = tile
     values = values.reshape(layers, touched.shape[1] * tall, -1, samples)
     return values[:, top % tall :, left % wide :][:, : bottom - top, : right - left]
