@@ -1,0 +1,53 @@
+"""Why a frame could not be registered: it may show too little, or something else."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mfif.alignment._motion import SMALLEST, laplacian, warp_plane
+from mfif.alignment._view import LINEAR, View
+from mfif.kernels.jit import Array
+from mfif.kernels.registration import smooth
+
+FAINT = 1 / 6
+"""A frame with this share of another's coarse detail, or less, is empty beside it."""
+
+
+class _Bands(NamedTuple):
+    fine: Array
+    coarse: Array
+    slopes: Array
+    structured: bool
+    """Whether the coarse detail is more than the fine detail would leave if it were noise."""
+
+
+def other_scene(anchor: View, view: View, guess: Array) -> bool:
+    """Tell whether two frames hold detail that contradicts, where defocus would only have lost it."""
+    known, new = _bands(anchor, np.eye(3)), _bands(view, guess)
+    if _cosine(known.slopes, new.slopes) > 0.5 or _size(known.coarse) <= FAINT * _size(new.coarse):
+        return False
+    # No lens adds grain, but fusion would take it for the sharpest detail of all.
+    grain = [np.quantile(np.abs(bands.fine), 0.25) for bands in (known, new)]
+    if grain[1] > 2 * grain[0] and _size(new.fine) > _size(known.fine) / 2:
+        return True
+    overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.15
+    return known.structured and new.structured and overlap and _size(new.coarse) > FAINT * _size(known.coarse)
+
+
+def _bands(view: View, matrix: Array) -> _Bands:
+    image = smooth(view.luminance(LINEAR), 1)
+    fine = laplacian(image).astype(float) / view.scale
+    image, shrink = smooth(warp_plane(image, matrix), 2), 2
+    while min(image.shape) >= 2 * SMALLEST:
+        image, shrink = smooth(image, 2), 2 * shrink
+    values = image.astype(float) / view.scale
+    coarse, slopes = laplacian(values), np.array(np.gradient(values))
+    return _Bands(fine, coarse, slopes, _size(coarse) * shrink > 2 * _size(fine))
+
+
+def _size(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _cosine(a: Array, b: Array) -> float:
+    return float(np.mean(a * b)) / (_size(a) * _size(b) or 1)

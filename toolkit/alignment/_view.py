@@ -1,0 +1,61 @@
+"""A frame reduced to what alignment needs to know of it."""
+
+import functools
+import math
+
+import numpy as np
+
+from mfif._frames import Frame
+from mfif.alignment._motion import SMALLEST, pyramid
+from mfif.kernels.backend import CPU
+from mfif.kernels.jit import Array
+from mfif.kernels.registration import smooth
+from mfif.kernels.resample import reduce
+
+ENCODED, LINEAR = READINGS = 1, 0
+"""Blur spreads light, so it shifts the edges and the mean of gamma-encoded values. Whether a file's values
+are encoded is not known, so they are read both ways: squared, and as they are."""
+
+
+def reduction(shape: tuple[int, ...]) -> int:
+    """Return the side of the blocks that a frame is averaged over. It grows more slowly than the frame."""
+    return max(1, min(round((shape[0] * shape[1]) ** (1 / 3) / 33), min(shape[:2]) // 100))
+
+
+class View:
+    """The means of a frame's blocks of pixels, and what is made from them."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.name = frame.name
+        self.factor = reduction(frame.pixels.shape)
+        kernels = frame.backend.kernels("resample")
+        self.scale = 2.0**-8
+        self.planes = kernels.reduce(frame.backend, frame.pixels, self.factor, self.scale)
+        """(2, C, h, w): the means of the values times `scale`, and of their squares."""
+        peak = float(max(self.planes[LINEAR].max(), -self.planes[LINEAR].min()))
+        if 1e-36 < peak < 1e-9 or peak > 1e9:  # Their squares would not fit float32.
+            self.scale = math.ldexp(self.scale, -math.frexp(peak)[1])
+            self.planes = kernels.reduce(frame.backend, frame.pixels, self.factor, self.scale)
+        self.tiny = min(self.planes.shape[2:]) < SMALLEST
+        self._pyramids: dict[int, list[Array]] = {}
+
+    def luminance(self, reading: int) -> Array:
+        """Return the sum of the channels."""
+        return self.planes[reading].sum(axis=0)
+
+    def pyramid(self, reading: int) -> list[Array]:
+        """Return the levels that motion is measured on."""
+        if reading not in self._pyramids:
+            self._pyramids[reading] = pyramid(self.luminance(reading))
+        return self._pyramids[reading]
+
+    @property
+    def thumbnail_factor(self) -> int:
+        """How many blocks lie along a pixel of the thumbnails."""
+        return max(1, min(round(math.sqrt(self.planes[0, 0].size) / 36), min(self.planes.shape[2:]) // 12))
+
+    @functools.cached_property
+    def thumbnails(self) -> Array:
+        """Return `planes` so reduced and smoothed that defocus hardly shows, as (h, w, 2·C)."""
+        planes = self.planes.reshape(-1, *self.planes.shape[2:], 1)
+        return np.dstack([smooth(reduce(CPU, plane, self.thumbnail_factor, 1)[0, 0], 1) for plane in planes])
