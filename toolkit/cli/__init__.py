@@ -1,5 +1,7 @@
 """The `mfif` command. Subcommand `name` is `command` in module `_name`, imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import logging
 import warnings
@@ -66,3 +68,7 @@ def main(traceback: bool) -> None:
     for decoder in ("imagecodecs", "tifffile", "PIL"):
         logging.getLogger(decoder).handlers = [logging.NullHandler()]
     warnings.filterwarnings("ignore", module=r"PIL\.")
+    # Numba's import makes objects that live to the end. Searching them for garbage, as they come and again
+    # at exit, would take a third of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
