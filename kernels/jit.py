@@ -35,13 +35,23 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, FAST_MATH)
 
 
+def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile like `kernel`, without Numba's runtime. The function cannot create or return arrays.
+
+    Counting references takes an atomic operation for each array that a call or a `formula` is passed,
+    which makes short vector loops several times slower.
+    """
+    return _compile(function, FAST_MATH, _nrt=False)
+
+
 def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile like `kernel`, but keep IEEE arithmetic in the order written."""
     return _compile(function, False)
 
 
-def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Callable[..., Any]:
-    return cached(numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy"), FunctionCache)
+def _compile(function: Callable[..., Any], fastmath: set[str] | bool, **options: bool) -> Callable[..., Any]:
+    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy", **options)
+    return cached(dispatcher, FunctionCache)
 
 
 def cached(dispatcher: Any, base: Any) -> Any:
