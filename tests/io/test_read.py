@@ -85,6 +85,12 @@ def test_other_types_are_read_as_floats_and_written_back(tmp_path, dtype):
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), values, strict=True)
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_garbled_tags_do_not_hide_the_picture(tmp_path, suffix):
+    Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0nonsense here", dpi=(72, 72))
+    assert io.read_image(tmp_path / f"a.{suffix}")[0].shape == RGB.shape
+
+
 def test_content_decides_the_format(tmp_path):
     Image.fromarray(RGB).save(tmp_path / "a.tif", "PNG")
     np.testing.assert_array_equal(io.imread(tmp_path / "a.tif"), RGB)

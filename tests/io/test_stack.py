@@ -48,7 +48,8 @@ def test_plain_pages_are_frames_and_previews_are_not(tmp_path):
     first, *others = map(Image.fromarray, FRAMES)
     first.save(tmp_path / "a.tif", save_all=True, append_images=others)
     with tifffile.TiffWriter(tmp_path / "b.tif") as tiff:
-        tiff.write(FRAMES[0, ::5, ::5], subfiletype=1)
+        tiff.write(FRAMES[0, ::2, ::2], subfiletype=1)
+        tiff.write(FRAMES[0, ::5, ::5])
         for frame in FRAMES:
             tiff.write(frame)
     for name in ("a.tif", "b.tif"):

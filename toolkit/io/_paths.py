@@ -102,6 +102,12 @@ def _images_among(paths: Iterable[Path]) -> list[Path]:
     return sorted((p for p in images if not is_raw(p) or p.with_suffix("") not in developed), key=natural_key)
 
 
+def is_zarr(path: StrPath) -> bool:
+    """Tell a Zarr store by its name, or by the metadata in its folder."""
+    marks = "zarr.json", ".zarray", ".zgroup"
+    return Path(path).suffix.lower() == ".zarr" or any(Path(path, mark).exists() for mark in marks)
+
+
 def is_raw(path: Path) -> bool:
     """Tell a camera raw file by its name: most have a TIFF's signature."""
     return path.suffix.lower() in RAW_SUFFIXES

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.util
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,10 @@ def _open(path: Path, plugin: str) -> Any:
 
 
 def _exif(image: Any) -> Image.Exif:
-    return Image.Image.getexif(image)  # The PNG plugin's own method decodes the whole image.
+    try:
+        return Image.Image.getexif(image)  # The PNG plugin's own method decodes the whole image.
+    except (SyntaxError, struct.error):  # Viewers, too, show a picture whose tags are garbled.
+        return Image.Exif()
 
 
 def _describe(path: Path, plugin: str) -> Metadata:

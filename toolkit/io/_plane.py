@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -68,9 +69,7 @@ class Plane:
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)
         rows, columns = _STEPS.get(self.orientation, (1, 1))
-        return _contiguous(pixels[::rows, ::columns].astype(self.dtype, copy=False)).reshape(
-            self.shape(alpha)
-        )
+        return contiguous(pixels[::rows, ::columns].astype(self.dtype, copy=False)).reshape(self.shape(alpha))
 
     def metadata(self) -> Metadata:
         """Return what the file says about the upright pixels."""
@@ -80,14 +79,15 @@ class Plane:
         return dataclasses.replace(found, alpha=self.alpha, dpi=dpi, pixel_size=size)
 
 
-def _contiguous(pixels: Array) -> Array:
+def contiguous(pixels: Array) -> Array:
+    """Return (H, W, C) values as a contiguous, writable array."""
     if pixels.flags.c_contiguous and pixels.flags.writeable:
         return pixels
-    # NumPy is slow to copy a short last axis, so move one channel at a time, in bands that fit the cache.
+    # NumPy is slow to copy a short last axis, so move one channel at a time, in blocks that fit the cache.
     copy = np.empty(pixels.shape, pixels.dtype)
-    for top in range(0, len(pixels), 32):
-        for channel in range(pixels.shape[2]):
-            copy[top : top + 32, :, channel] = pixels[top : top + 32, :, channel]
+    height, width, channels = pixels.shape
+    for y, x, c in itertools.product(range(0, height, 128), range(0, width, 256), range(channels)):
+        copy[y : y + 128, x : x + 256, c] = pixels[y : y + 128, x : x + 256, c]
     return copy
 
 

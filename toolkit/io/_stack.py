@@ -11,7 +11,7 @@ import numpy as np
 
 from mfif.io._metadata import Metadata
 from mfif.io._paths import StrPath, find_images, group_by_name, is_raw
-from mfif.io._plane import READ_ERRORS, Array, Plane, reading
+from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
 from mfif.io._read import MAX_PIXELS, read_header
 
 # The software tags by which earlier output is told from frames.
@@ -58,7 +58,7 @@ class Stack(Sequence[Array]):
         if not plane.alpha:
             return plane.read(alpha=False)
         pixels = plane.read(alpha=True)
-        frame = pixels[..., :-1].reshape(self.shape[1:]).copy()
+        frame = contiguous(pixels[..., :-1]).reshape(self.shape[1:])
         if (empty := pixels[..., -1] == 0).any():
             frame[empty] = self._filler[empty]
         return frame

@@ -31,7 +31,7 @@ class _Page(NamedTuple):
 def planes(path: Path, focus_axis: str | None) -> list[Plane]:
     """Describe every frame of a TIFF."""
     with tifffile.TiffFile(path) as tiff:
-        all_series = [series for series in tiff.series if not _is_preview(series)] or tiff.series[:1]
+        all_series = _without_previews(tiff.series)
         _check_complete(tiff)
         meant_as_ome = ".ome." in path.name.lower() or "<OME" in tiff.pages.first.description
         if meant_as_ome and not focus_axis and any(set(s.axes) & set(_UNNAMED) for s in all_series):
@@ -40,16 +40,22 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
                 "channels; if every page is a frame, pass --focus-axis I"
             )
         found: list[Plane] = []
-        for series in all_series:
+        for number, series in enumerate(all_series):
             # Programs that append page by page make each page a series; those are one stack.
             apart = len(all_series) > 1 and (series.kind == "ome" or "Z" in series.axes)
-            position = [f"p{all_series.index(series)}"] if apart else []
-            found += _series_planes(path, tiff, series, focus_axis, position, len(found))
+            found += _series_planes(path, tiff, series, focus_axis, number if apart else None, len(found))
         return found
 
 
-def _is_preview(series: Any) -> bool:
-    return series.keyframe.is_reduced or series.keyframe.is_mask
+def _without_previews(all_series: list[Any]) -> list[Any]:
+    """Leave out previews and masks, and the thumbnails that some programs do not mark as such."""
+    largest = max((series.keyframe.imagewidth for series in all_series), default=0)
+
+    def is_preview(series: Any) -> bool:
+        key = series.keyframe
+        return key.is_reduced or key.is_mask or (series.kind != "ome" and key.imagewidth * 4 <= largest)
+
+    return [series for series in all_series if not is_preview(series)] or all_series[:1]
 
 
 def _check_complete(tiff: Any) -> None:
@@ -65,7 +71,7 @@ def _check_complete(tiff: Any) -> None:
 
 
 def _series_planes(
-    path: Path, tiff: Any, series: Any, focus_axis: str | None, position: list[str], before: int
+    path: Path, tiff: Any, series: Any, focus_axis: str | None, position: int | None, before: int
 ) -> Iterator[Plane]:
     key = series.keyframe
     pages = _pages(path, series)
@@ -76,11 +82,13 @@ def _series_planes(
     # ImageJ stores a lookup table as a palette, but the indices are the measurements.
     measured = (separate and key.samplesperpixel == 1) or tiff.is_imagej or series.kind == "ome"
     channels, dtype, alpha = _decoded_layout(key, samples, measured)
-    metadata = functools.partial(describe, path, tiff.series.index(series), samples if separate else 0)
+    header = (key if key.parent is tiff else tiff.pages.first).offset
+    metadata = functools.partial(describe, path, header, series.kind, position or 0, samples * separate)
+    prefix = [] if position is None else [f"p{position}"]
     companions = frozenset(page.path.resolve() for page in set(pages)) - {path.resolve()}
     several = grid.size > grid.shape[-1] or len(tiff.series) > 1
     for number, index in enumerate(np.ndindex(grid.shape[:-1])):
-        stack = "_".join(position + [f"{axis.lower()}{i}" for axis, i in zip(axes, index, strict=False)])
+        stack = "_".join(prefix + [f"{axis.lower()}{i}" for axis, i in zip(axes, index, strict=False)])
         parts = [(pages[layer // layers], layer % layers) for layer in grid[index].tolist()]
         yield Plane(
             path,

@@ -24,16 +24,20 @@ _MICROMETRES = {
 _PER_INCH = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
 
 
-def describe(path: Path, series: int, channels: int) -> Metadata:
-    """Return the metadata of one series, which has `channels` separate channels, or 0 for grey and colour."""
+def describe(path: Path, header: int, kind: str, position: int, channels: int) -> Metadata:
+    """Return the metadata of the series whose first page lies at offset `header`.
+
+    `kind` is tifffile's word for the dialect. `channels` counts separate channels: 0 for grey and colour.
+    """
     with tifffile.TiffFile(path) as tiff:
-        page: Any = tiff.series[series].keyframe
+        tiff.filehandle.seek(header)
+        page: Any = tifffile.TiffPage(tiff, 0)
         resolution = valid_pair(page.resolution) if "XResolution" in page.tags else None
         per_inch = _PER_INCH.get(page.resolutionunit)
         exif = {}
         if not tiff.is_bigtiff and any(tag in page.tags for tag in (EXIF_IFD, GPS_IFD, 271, 306, 315, 33432)):
             exif = tiff_exif(path)
-            if tiff.series[series].kind in ("shaped", "imagej", "ome"):
+            if kind in ("shaped", "imagej", "ome"):
                 exif.pop(_DESCRIPTION, None)  # It describes this file's axes.
         converted = page.dtype.kind == "i" or page.dtype in (np.uint32, np.uint64, np.float16)
         metadata = Metadata(
@@ -43,8 +47,8 @@ def describe(path: Path, series: int, channels: int) -> Metadata:
             channels=("",) * channels,
             stored_dtype=page.dtype.name if converted else None,
         )
-        if tiff.series[series].kind == "ome":
-            return _with_ome(metadata, tiff.ome_metadata, series)
+        if kind == "ome":
+            return _with_ome(metadata, tiff.ome_metadata, position)
         if tiff.imagej_metadata is None:
             return metadata
         unit = _MICROMETRES.get(str(tiff.imagej_metadata.get("unit")).lower())
@@ -52,10 +56,10 @@ def describe(path: Path, series: int, channels: int) -> Metadata:
         return dataclasses.replace(metadata, dialect="imagej", pixel_size=size)
 
 
-def _with_ome(metadata: Metadata, xml: Any, series: int) -> Metadata:
+def _with_ome(metadata: Metadata, xml: Any, position: int) -> Metadata:
     from xml.etree import ElementTree
 
-    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[series]
+    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[position]
     size = valid_pair(
         float(pixels.get(f"PhysicalSize{axis}", 0))
         * _MICROMETRES.get(pixels.get(f"PhysicalSize{axis}Unit", "µm").lower(), 0)
