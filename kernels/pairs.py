@@ -11,9 +11,12 @@ from mfif.kernels.simd import LANES, _shuffle, _vector
 def _picker(lanes: Iterable[int]) -> Any:
     """Make the operation that picks these 16 of the 32 values in two vectors."""
 
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[1], lanes)
+
     @intrinsic
     def pick(typing: Any, first: Any, second: Any) -> Any:
-        return _vector(_vector, _vector), lambda context, builder, _, args: _shuffle(builder, *args, lanes)
+        return _vector(_vector, _vector), emit
 
     return pick
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.jit import Array
-from mfif.kernels.lean import lean_kernel
+from mfif.kernels.jit import Array, lean_kernel
 from mfif.kernels.rows import aligned, padded, raw, read_row, write_row
 from mfif.kernels.simd import LANES, load, splat, store, where_less
 from mfif.kernels.threads import parallel

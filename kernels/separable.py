@@ -7,8 +7,7 @@ summed at once, because one running sum would wait on itself.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mfif.kernels.jit import Array
-from mfif.kernels.lean import lean_kernel
+from mfif.kernels.jit import Array, lean_kernel
 from mfif.kernels.simd import LANES, load, splat, store
 from mfif.kernels.threads import parallel
 

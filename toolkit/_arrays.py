@@ -32,6 +32,13 @@ def as_image(image: Any, name: str = "image", channel_axis: int | None = -1, bac
     return array
 
 
+def is_lazy(array: Any) -> bool:
+    """Tell whether `array` is a Dask or Zarr array, or a list that starts with one."""
+    if isinstance(array, list | tuple) and array:
+        array = array[0]
+    return type(array).__module__.partition(".")[0] in ("dask", "zarr")
+
+
 def check_channel_axis(channel_axis: int | None, name: str) -> int:
     """Return the channel axis of a 3-D image as 0, 1 or 2."""
     if channel_axis not in range(-3, 3):

@@ -79,12 +79,12 @@ def test_descriptors_match_their_twin(contrast, rng):
         ("dsift", {"matching": False}),
         ("dsift", {"scale": 24, "block": 5}),
         ("dwt", {"wavelet": "sym4", "levels": 3}),
-        ("quadtree", {"window": 4, "threshold": 0.2}),
+        ("quadtree", {"window": 4}),
         ("spatial_frequency", {"block": 13}),
     ],
 )
 def test_other_settings_work(method, options):
-    frames, truth, labels = stripes(2, (97, 241))
+    frames, truth, labels = stripes(3, (97, 241))
     result = fuse(frames, method, full_output=True, **options)
     assert psnr(result.image, truth) > psnr(frames.mean(axis=0), truth) + 6
     assert np.mean(result.index == labels) > 0.95

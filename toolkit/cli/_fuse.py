@@ -1,5 +1,8 @@
 """`mfif fuse`."""
 
+import functools
+import importlib.util
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,10 @@ import click
 import mfif
 from mfif._fuse_files import MAPS, Job
 from mfif.cli import _options as options
-from mfif.io import open_stack
+from mfif.io import Stack, open_stack
+from mfif.io._paths import is_zarr
+
+_HUGE = 50_000_000  # pixels in a frame
 
 _FUSION_OPTIONS = (
     click.option(
@@ -65,14 +71,20 @@ def fuse_arguments(
 
 @click.command()
 @options.sources
-@options.output("The fused image: .tif, .png or .jpg.")
+@options.output("The fused image: .tif, .png, .jpg or .zarr.")
 @click.option("--index-map", type=options.PATH, help="Also write the frame that each pixel came from.")
 @click.option("--depth-map", type=options.PATH, help="Also write smoothed depth; a .tif is in frame units.")
 @click.option("--confidence-map", type=options.PATH, help="Also write how clear each decision was.")
+@click.option(
+    "--tiles/--no-tiles",
+    default=None,
+    help="Fuse registered frames without loading them whole.  [default: for Zarr and huge tiled TIFFs]",
+)
 @fusion_options
 def command(
     sources: tuple[str, ...],
     output: Path,
+    tiles: bool | None,
     focus_axis: str | None,
     max_pixels: int,
     quality: int,
@@ -82,10 +94,33 @@ def command(
 ) -> None:
     """Merge a focus stack into one sharp image.
 
-    FILES are images, a folder, a pattern such as "IMG_*.jpg", or one TIFF that holds the stack. The result
-    keeps their bit depth, colour profile, EXIF tags and pixel size where its format can.
+    FILES are images, a folder, a pattern such as "IMG_*.jpg", or one TIFF or Zarr that holds the stack. The
+    result keeps their bit depth, colour profile, EXIF tags and pixel size where its format can.
     """
     maps = {name: path for name in MAPS if (path := given.pop(f"{name}_map"))}
-    stack = open_stack(sources, focus_axis=focus_axis, max_pixels=max_pixels)
+    arguments = fuse_arguments(**given)
+    bar = functools.partial(options.progress, unit="tile", quiet=quiet)
+    from_zarr = any(map(is_zarr, sources))
+    needed = bool(tiles or from_zarr or is_zarr(output))
+    if needed and tiles is False:
+        raise ValueError("Zarr is always read and written tile by tile; leave --no-tiles out")
+    if from_zarr:
+        from mfif.scaling._files import TiledJob
+
+        TiledJob.of_zarr(list(sources), focus_axis, output, maps, arguments, overwrite).run(bar)
+        return
+    stack = open_stack(sources, focus_axis=focus_axis, max_pixels=sys.maxsize if needed else max_pixels)
+    if needed or (tiles is None and _suits_tiles(stack, [output, *maps.values()])):
+        from mfif.scaling._files import TiledJob
+
+        job = TiledJob.of_stack(stack, output, maps, arguments, overwrite)
+        if needed or not job.obstacle:
+            job.run(bar)
+            return
     with options.progress(len(stack), "frame", quiet) as advance:
-        Job(stack, output, maps, fuse_arguments(**given), quality, overwrite).run(advance)
+        Job(stack, output, maps, arguments, quality, overwrite).run(advance)
+
+
+def _suits_tiles(stack: Stack, outputs: list[Path]) -> bool:
+    tiffs = stack.tiled and all(path.suffix.lower() in (".tif", ".tiff") for path in outputs)
+    return tiffs and stack.shape[1] * stack.shape[2] >= _HUGE and bool(importlib.util.find_spec("dask"))

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.bilateral import bilateral as bilateral_kernel
 
 
+@tileable(lambda sigma_s, radius, **_: disc_radius(radius, sigma_s))
 def bilateral(
     image: Any,
     sigma_s: float,

@@ -4,11 +4,12 @@ import math
 from typing import Any, Literal
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.filters._recursive import recursive
 from mfif.kernels.convolution import convolve
 
 
+@tileable(lambda sigma_s, **_: 4 * sigma_s)
 def domain_transform(
     image: Any,
     sigma_s: float,

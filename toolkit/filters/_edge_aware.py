@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.filters._recursive import recursive
 
 
+@tileable(lambda sigma_s, **_: 4 * sigma_s)
 def edge_aware(
     image: Any,
     sigma_s: float | None = None,

@@ -3,10 +3,11 @@
 from typing import Any
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.smoother import smooth
 
 
+@tileable(lambda strength, **_: 8 * strength**0.5)
 def fast_global_smoother(
     image: Any,
     strength: float,

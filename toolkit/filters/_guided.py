@@ -3,9 +3,10 @@
 from typing import Any
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 
 
+@tileable(lambda radius, **_: 2 * radius)
 def guided(
     image: Any,
     radius: int,

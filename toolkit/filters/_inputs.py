@@ -1,12 +1,17 @@
 """What every filter does before and after its kernels."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 
-from mfif._arrays import as_image, white
+from mfif._arrays import as_image, is_lazy, white
 from mfif.kernels.backend import Backend, choose_backend, on_gpu
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -41,3 +46,26 @@ def prepare(
     if edges.shape[:2] != pixels.shape[:2]:
         raise ValueError(f"guide has {edges.shape[:2]} pixels and image {pixels.shape[:2]}; they must match")
     return Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None)
+
+
+def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
+    """Make a filter work lazily on Dask and Zarr arrays.
+
+    `margin` takes the filter's arguments by name, and returns how many pixels away one still counts. None
+    says that the filter needs the whole image.
+    """
+
+    def decorate(function: Callable[P, Any]) -> Callable[P, Any]:
+        @functools.wraps(function)
+        def dispatch(*args: P.args, **kwargs: P.kwargs) -> Any:
+            if not any(map(is_lazy, (*args[:1], kwargs.get("image"), kwargs.get("guide")))):
+                return function(*args, **kwargs)
+            from mfif.scaling._filters import filter_tiles
+
+            call = inspect.signature(function).bind(*args, **kwargs)
+            call.apply_defaults()
+            return filter_tiles(function, margin, call.arguments)
+
+        return dispatch
+
+    return decorate

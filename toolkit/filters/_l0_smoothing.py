@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mfif._arrays import positive
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.jit import Array
 from mfif.kernels.rows import from_planes, to_planes
 from mfif.kernels.threads import GRAIN, parallel, thread_count
@@ -14,6 +14,7 @@ from mfif.kernels.variation import keep_steep, new_field, subtract_divergence
 _LAST_BETA = 1e5
 
 
+@tileable(None)
 def l0_smoothing(
     image: Any,
     strength: float = 0.02,

@@ -3,10 +3,11 @@
 from typing import Any, Literal
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.diffusion import diffuse
 
 
+@tileable(lambda iterations, **_: iterations)
 def perona_malik(
     image: Any,
     sigma_r: float,

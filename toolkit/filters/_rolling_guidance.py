@@ -7,10 +7,11 @@ import numpy as np
 
 from mfif._arrays import positive, white, whole
 from mfif.filters._bilateral import disc_radius
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.bilateral import bilateral
 
 
+@tileable(lambda sigma_s, radius, iterations, **_: iterations * disc_radius(radius, sigma_s))
 def rolling_guidance(
     image: Any,
     sigma_s: float,

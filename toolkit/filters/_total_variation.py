@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from mfif._arrays import positive, whole
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.jit import Array
 from mfif.kernels.rows import from_planes, to_planes
 from mfif.kernels.threads import parallel
 from mfif.kernels.variation import chambolle_step, new_field, subtract_divergence
 
 
+@tileable(None)
 def total_variation(
     image: Any,
     strength: float = 0.1,

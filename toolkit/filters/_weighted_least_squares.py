@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from mfif._arrays import positive
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.cholesky import factorise, multiply, solve
 from mfif.kernels.jit import Array
 from mfif.kernels.rows import from_planes, to_planes
 from mfif.kernels.threads import parallel
 
 
+@tileable(None)
 def weighted_least_squares(
     image: Any,
     strength: float = 1.0,

@@ -32,4 +32,4 @@ def average(frames: Iterator[Frame], request: Request) -> Fused:
 
 def reach() -> Reach:
     """Each pixel stands alone."""
-    return Reach(0)
+    return Reach(0, levels=False)

@@ -33,7 +33,7 @@ def dsift(
     spacing, block = whole(scale, "scale", 2 * CELLS) // (2 * CELLS), whole(block, "block")
 
     def rule(first: Array, second: Array) -> tuple[Array, ...]:
-        cells = _histograms(first, spacing), _histograms(second, spacing)
+        cells = np.array([_histograms(first, spacing), _histograms(second, spacing)])
         scores = [correlate(_activity(planes, spacing), np.ones(block)) for planes in cells]
         older, newer = _agreed(scores[0] > scores[1], block), _agreed(scores[1] > scores[0], block)
         unsure = older == newer

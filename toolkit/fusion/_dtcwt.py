@@ -36,7 +36,7 @@ def dtcwt(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fuse
 
 def reach(*, levels: int = 4) -> Reach:
     """The filters' length, and a few coefficients for the windows, at the coarsest level."""
-    return Reach(12 << check_levels(levels), 1 << levels)
+    return Reach(12 << check_levels(levels), 1 << levels, levels=False)
 
 
 def analyse(planes: Array, levels: int) -> list[Array]:

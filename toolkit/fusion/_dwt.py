@@ -34,7 +34,7 @@ def dwt(frames: Iterator[Frame], request: Request, *, wavelet: str = "db1", leve
 
 def reach(*, wavelet: str = "db1", levels: int = 4) -> Reach:
     """The filters' length, and a few coefficients for the windows, at the coarsest level."""
-    return Reach((_taps(wavelet) + 4) << check_levels(levels), 1 << levels)
+    return Reach((_taps(wavelet) + 4) << check_levels(levels), 1 << levels, levels=False)
 
 
 def _taps(wavelet: str) -> int:

@@ -33,15 +33,16 @@ def white_level(frame: Frame, request: Request) -> float:
     """Return the value that stands for white in a frame, which the papers take to be 255."""
     if request.levels is not None:
         return request.levels[frame.number]
-    return level_from(*survey(frame.pixels, request))
+    return level_from(*(part[0] for part in survey(frame.pixels[None], request)))
 
 
-def survey(pixels: Any, request: Request) -> tuple[Any, Any, Any]:
-    """Return a grid of samples of (H, W, C) pixels, and the extremes. They are lazy for a Dask array."""
+def survey(stack: Any, request: Request) -> tuple[Any, Any, Any]:
+    """Return a grid of samples and the extremes of each (H, W, C) frame. They are lazy for a Dask array."""
     if request.focus_channel is not None:
-        pixels = pixels[..., request.focus_channel]
-    rows, columns = (-(-size // _SAMPLES) for size in pixels.shape[:2])
-    return pixels[::rows, ::columns], 0 if pixels.dtype.kind == "u" else pixels.min(), pixels.max()
+        stack = stack[..., request.focus_channel, None]
+    rows, columns = (-(-size // _SAMPLES) for size in stack.shape[1:3])
+    least = np.zeros(len(stack)) if stack.dtype.kind == "u" else stack.min(axis=(1, 2, 3))
+    return stack[:, ::rows, ::columns], least, stack.max(axis=(1, 2, 3))
 
 
 def level_from(samples: Array, least: float, most: float) -> float:

@@ -52,4 +52,4 @@ def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
 
 def reach(*, levels: int = 4) -> Reach:
     """Analysis and synthesis each spread a pixel over two samples of every level."""
-    return Reach(4 << check_levels(levels), 1 << levels)
+    return Reach(4 << check_levels(levels), 1 << levels, levels=False)

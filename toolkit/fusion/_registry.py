@@ -14,7 +14,19 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-METHODS = ("ynet", "average", "spatial_frequency", "lp", "dwt", "dtcwt", "gff", "gfdf", "dsift", "quadtree")
+METHODS = (
+    "ynet",
+    "average",
+    "spatial_frequency",
+    "lp",
+    "dwt",
+    "dtcwt",
+    "gff",
+    "gfdf",
+    "dsift",
+    "quadtree",
+    "ep",
+)
 CUDA_METHODS = ("ynet",)
 
 
@@ -25,8 +37,8 @@ class Request(NamedTuple):
     """Whether `index` and `confidence` are wanted. If not, a method may leave them None."""
     focus_channel: int | None = None
     """The one channel to decide on; None for all."""
-    levels: Sequence[float] | None = None
-    """If the frames are one tile of larger ones, each whole frame's white level, by its `number`."""
+    levels: Sequence[Any] | None = None
+    """If the frames are one tile of larger ones, what was measured on each whole frame, by its `number`."""
 
 
 class Fused(NamedTuple):
@@ -47,6 +59,8 @@ class Reach(NamedTuple):
     """The pixels that a tile needs on each side."""
     step: int = 1
     """The number that a tile's origin must be a multiple of."""
+    levels: bool = True
+    """Whether `Request.levels` is needed, which costs one more pass over the frames."""
 
 
 def methods() -> tuple[str, ...]:

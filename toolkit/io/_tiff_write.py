@@ -27,7 +27,7 @@ def write_tiff(
     rgb = count - alpha == 3 and len(metadata.channels) != count
     separate = count - alpha > 1 and not rgb
     texts = exif_texts(metadata)
-    big = image.nbytes > _BIG
+    big = image.nbytes > (_BIG // 2 if tile else _BIG)  # Tiles at the edges are padded.
     imagej = not (ome or big or alpha or tile) and metadata.dialect != "ome" and image.shape[1] > 1
     imagej &= image.dtype.char in ("B" if rgb else "BHhf")
     if not (ome or separate or metadata.pixel_size):

@@ -1,0 +1,130 @@
+"""Dask images written to Zarr or tiled TIFF a tile at a time, whole or not at all."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mfif.io import Metadata, atomic_write, check_output
+from mfif.io._paths import StrPath, is_zarr
+from mfif.io._plane import Array
+from mfif.scaling._tiles import as_dask, da
+
+_SIDE = 256  # of a TIFF's tiles
+
+
+def save_tiled(path: StrPath, image: Any, metadata: Metadata | None = None) -> None:
+    """Compute a Dask image into a Zarr array or a tiled TIFF, without holding it whole.
+
+    Parameters
+    ----------
+    path : str or path
+        A name that ends in .zarr, .tif or .ome.tif. An existing file or Zarr array is replaced, once the new
+        one is complete.
+    image : (H, W) or (H, W, C) Dask array
+    metadata : mfif.io.Metadata, optional
+        For a TIFF.
+
+    Examples
+    --------
+    >>> import dask.array as da, mfif, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mfif.scaling.save_tiled(f"{folder}/ones.tif", da.ones((600, 800), dtype="uint8", chunks=256))
+    ...     mfif.io.imread(f"{folder}/ones.tif").shape
+    (600, 800)
+    """
+    check_target(Path(path), (), overwrite=True)
+    save_all([(Path(path), as_dask(image), metadata or Metadata())])
+
+
+def check_target(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Raise unless `path` may be written tile by tile, as `check_output` does for files."""
+    for source in inputs:
+        if path.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(path.resolve()):
+            raise FileExistsError(f"{path} overlaps the input, which is never changed; choose another name")
+    if path.suffix.lower() not in (".zarr", ".tif", ".tiff"):
+        raise ValueError(f"cannot write {path} tile by tile; end the name in .zarr or .tif")
+    if not (is_zarr(path) and path.is_dir()):
+        check_output(path, inputs, overwrite=overwrite)
+    elif not overwrite:
+        raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite to replace it")
+    else:
+        import zarr
+
+        try:
+            zarr.open_array(path, mode="r")
+        except (ValueError, OSError) as error:
+            raise FileExistsError(f"{path} is a folder and not a Zarr array; choose another name") from error
+
+
+def save_all(images: Iterable[tuple[Path, Any, Metadata]]) -> None:
+    """Compute several (path, image, metadata) in one pass. None appears until all are complete."""
+    with contextlib.ExitStack() as drafts:
+        sources, targets = [], []
+        for path, image, metadata in images:
+            if image.ndim not in (2, 3):
+                raise ValueError(f"cannot write {path}: the image has shape {image.shape}; pass (H, W[, C])")
+            # Each task must own whole tiles of the file.
+            image = image.rechunk(
+                (*(-(-side // _SIDE) * _SIDE for side in image.chunksize[:2]), *image.shape[2:])
+            )
+            target = (
+                _new_zarr(path, image) if path.suffix.lower() == ".zarr" else _new_tiff(path, image, metadata)
+            )
+            sources.append(image)
+            targets.append(drafts.enter_context(target))
+        da.store(sources, targets, lock=False)
+
+
+@contextlib.contextmanager
+def _new_zarr(path: Path, image: Any) -> Iterator[Any]:
+    import zarr
+
+    path = path.resolve()
+    drafts = path.with_name(f".mfif-{os.urandom(6).hex()}")
+    try:
+        yield zarr.create_array(drafts / "new", shape=image.shape, chunks=image.chunksize, dtype=image.dtype)
+        if path.exists():  # A folder cannot be renamed over another.
+            path.rename(drafts / "old")
+        (drafts / "new").rename(path)
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _new_tiff(path: Path, image: Any, metadata: Metadata) -> Iterator["_TiffTiles"]:
+    """Write a TIFF of zeros. It is uncompressed, so tiles can then be filled in, in any order."""
+    import tifffile
+
+    from mfif.io._tiff_write import write_tiff
+
+    blank = np.broadcast_to(np.zeros((), image.dtype), (*image.shape, 1)[:3])
+    with atomic_write(path) as draft:
+        ome = path.stem.lower().endswith(".ome")
+        write_tiff(draft, blank, dataclasses.replace(metadata, stored_dtype=None), ome, (_SIDE, _SIDE))
+        with tifffile.TiffFile(draft) as tiff:
+            offsets = np.array([page.dataoffsets for page in tiff.pages])
+        yield _TiffTiles(draft, offsets.reshape(-1, *(-(-size // _SIDE) for size in image.shape[:2])))
+
+
+@dataclasses.dataclass(frozen=True)
+class _TiffTiles:
+    path: Path
+    offsets: Array
+    """(pages, rows, columns): where each tile lies. The pages share the channels between them."""
+
+    def __setitem__(self, key: tuple[slice, ...], values: Array) -> None:
+        padding = [(0, -size % _SIDE) for size in values.shape[:2]]
+        values = np.pad(np.atleast_3d(values), [*padding, (0, 0)]).astype(values.dtype.newbyteorder("<"))
+        rows, columns = (size // _SIDE for size in values.shape[:2])
+        tiles = values.reshape(rows, _SIDE, columns, _SIDE, len(self.offsets), -1)
+        offsets = self.offsets[:, key[0].start // _SIDE :, key[1].start // _SIDE :]
+        with self.path.open("r+b") as file:
+            for page, row, column in np.ndindex(len(offsets), rows, columns):
+                file.seek(offsets.item(page, row, column))
+                file.write(tiles[row, :, column, :, page].tobytes())
