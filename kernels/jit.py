@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -51,7 +52,19 @@ def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _compile(function: Callable[..., Any], fastmath: set[str] | bool, **options: bool) -> Callable[..., Any]:
     dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy", **options)
-    return cached(dispatcher, FunctionCache)
+    return cached(dispatcher, _QuickCache)
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without preparing the compiler, which imports most of Numba and scipy.linalg.
+
+    That would nearly double a short run. On a miss, the compiler prepares itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def cached(dispatcher: Any, base: Any) -> Any:
