@@ -43,6 +43,10 @@ class Backend:
         # Numba would compile every kernel again for read-only arrays.
         return np.require(image, image.dtype.newbyteorder("="), "CAW")
 
+    def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
+        """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
+        return image[window].copy()
+
     def all_finite(self, array: Any) -> bool:
         """Tell whether a contiguous array is free of NaN and infinity."""
         return array.dtype.kind != "f" or self.kernels("scan").all_finite(self, array)
@@ -60,6 +64,22 @@ class Backend:
     def address(self, array: Any) -> int:
         """Return where a contiguous array's first value lies."""
         return array.ctypes.data
+
+    def shared(self, shape: tuple[int, ...]) -> Any:
+        """Allocate a float32 array that ONNX Runtime reads or writes too."""
+        return self.empty(shape)
+
+    def place(self) -> tuple[str, int]:
+        """Return ONNX Runtime's name and number for the device that holds `shared` arrays."""
+        return "cpu", 0
+
+    def providers(self) -> list[tuple[str, dict[str, str]]]:
+        """Return ONNX Runtime's execution provider for this device, with its options."""
+        return [("CPUExecutionProvider", {})]
+
+    def run_session(self, session: Any, binding: Any) -> None:
+        """Run an ONNX Runtime session on its bound arrays, after the kernels so far."""
+        session.run_with_iobinding(binding)
 
     def to_host(self, array: Any) -> Any:
         """Return an array's values as a NumPy array."""

@@ -6,7 +6,7 @@ Numba's own threading layers abort when two threads launch kernels at once, or k
 import functools
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -47,6 +47,16 @@ def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRA
         # Taking back what a busy pool has not begun keeps nested and concurrent calls from waiting.
         results.append(kernel(*args, *span) if future.cancel() else future.result())
     return results
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Yield `items`, producing each on another thread while the caller works on the one before."""
+    done: Any = object()
+    with ThreadPoolExecutor(1, thread_name_prefix="mfif-ahead") as reader:
+        pending = [reader.submit(next, items, done)]
+        while pending[0].result() is not done:
+            pending.append(reader.submit(next, items, done))
+            yield pending.pop(0).result()
 
 
 if hasattr(os, "register_at_fork"):

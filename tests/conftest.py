@@ -44,3 +44,19 @@ def device(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture
+def network_device(device, monkeypatch):
+    """`device`, made to run Y-Net even on a GPU that ONNX Runtime cannot use.
+
+    The convolutions then run on the CPU, in pinned memory that the CUDA kernels share.
+    """
+    from numba import config
+
+    if device == "cuda" and not config.ENABLE_CUDASIM:
+        from tests.models.pinned import convolve_on_cpu, has_cuda_provider
+
+        if not has_cuda_provider():
+            convolve_on_cpu(monkeypatch)
+    return device

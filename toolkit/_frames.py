@@ -1,13 +1,14 @@
 """Frames on their way from the caller to a fusion method, one at a time."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mfif._arrays import as_image
-from mfif.kernels.backend import CPU, Backend
+from mfif.kernels.backend import CPU, Backend, choose_backend
 from mfif.kernels.jit import Array
 
 
@@ -55,11 +56,15 @@ def checked_frames(
 
     A sequence is indexed in `visiting_order`; its `names` attribute, if any, names frames in messages.
     """
-    first = None
+    first = backend = None
     count = 0
     for number, given in _numbered(frames, reference):
         name = frames.names[number] if hasattr(frames, "names") else f"frame {number}"
-        frame = Frame(as_image(given, name), number, name, np.ndim(given))
+        backend = backend or choose_backend(device, given)
+        pixels = as_image(given, name, -1, backend)
+        if not _indexable(frames):  # An iterator may write the next frame into the same memory.
+            pixels = backend.copy(pixels)
+        frame = Frame(pixels, number, name, np.ndim(given), backend=backend)
         layout = frame.pixels.shape[: frame.ndim], frame.pixels.dtype
         first = first or (name, *layout)
         for what, seen, expected in zip(("shape", "dtype"), layout, first[1:], strict=True):
@@ -70,8 +75,14 @@ def checked_frames(
     _check_count(count)
 
 
+def _indexable(frames: Any) -> bool:
+    return isinstance(frames, Sequence) or hasattr(frames, "shape")
+
+
 def _numbered(frames: Any, reference: int | None) -> Iterable[tuple[int, Any]]:
-    if isinstance(frames, Sequence) or hasattr(frames, "shape"):
+    if isinstance(frames, str | os.PathLike):
+        raise TypeError(f"frames is the path {str(frames)!r}; pass images, or mfif.io.open_stack(path)")
+    if _indexable(frames):
         count = frames.shape[0] if hasattr(frames, "shape") else len(frames)
         _check_count(count)
         return ((number, frames[number]) for number in visiting_order(count, reference))

@@ -124,7 +124,10 @@ class Gpu(Backend):
         return self._contiguous(self.view(image, shape=shape, strides=strides))
 
     def _contiguous(self, image: Any) -> Any:
-        return image if image.is_c_contiguous() else self.kernels("scan").gather(self, image)
+        return image if image.is_c_contiguous() else self.copy(image)
+
+    def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
+        return self.kernels("scan").gather(self, image, window)
 
     def get(self, array: Any) -> Any:
         if self.from_host:
@@ -147,6 +150,26 @@ class Gpu(Backend):
     def address(self, array: Any) -> int:
         return array.ctypes.data if self.simulated else array.__cuda_array_interface__["data"][0]
 
+    # The simulator's arrays lie in host memory, where the CPU provider can share them.
+    def place(self) -> tuple[str, int]:
+        return super().place() if self.simulated else ("cuda", self.cuda.get_current_device().id)
+
+    def providers(self) -> list[tuple[str, dict[str, str]]]:
+        if self.simulated:
+            return super().providers()
+        options = {
+            "device_id": str(self.place()[1]),
+            "user_compute_stream": str(int(self.stream.handle)),
+            "use_tf32": "0",  # It would round away the faint differences that show focus.
+            "cudnn_conv_algo_search": "HEURISTIC",  # The exhaustive default takes seconds for each new size.
+        }
+        return [("CUDAExecutionProvider", options)]
+
+    def run_session(self, session: Any, binding: Any) -> None:
+        options = sys.modules["onnxruntime"].RunOptions()
+        options.add_run_config_entry("disable_synchronize_execution_providers", "1")  # The stream orders it.
+        session.run_with_iobinding(binding, options)
+
     def to_host(self, array: Any) -> Any:
         if isinstance(array, np.ndarray):  # The simulator's reshaped arrays are NumPy's.
             return array
@@ -155,4 +178,4 @@ class Gpu(Backend):
         return result
 
     def sample(self, image: Any) -> Any:
-        return self.to_host(self.kernels("scan").gather(self, image, sample_grid(image.shape)))
+        return self.to_host(self.copy(image, sample_grid(image.shape)))

@@ -30,7 +30,7 @@ def _all_finite(values: Any, flags: Any) -> None:
         flags[block] = verdict
 
 
-def gather(gpu: Gpu, image: Any, grid: tuple[slice, ...] = (slice(0, None, 1),) * 2) -> Any:
+def gather(gpu: Gpu, image: Any, grid: tuple[slice, ...]) -> Any:
     """Copy the rows and columns `grid` of an (H, W, C) array with any strides into a contiguous one."""
     rows, columns = (range(length)[part] for length, part in zip(image.shape, grid, strict=False))
     result = gpu.empty((len(rows), len(columns), image.shape[2]), image.dtype)

@@ -1,6 +1,5 @@
 """Fusion of a focus stack into one image."""
 
-from mfif.fusion._fuse import Fusion, fuse
-from mfif.fusion._registry import methods
+import lazy_loader
 
-__all__ = ["Fusion", "fuse", "methods"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

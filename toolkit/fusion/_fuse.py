@@ -1,29 +1,19 @@
 """The public `fuse`: checks, alignment, a method, and the result in the caller's form."""
 
-import dataclasses
+import contextlib
 import inspect
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, Literal
 
 import numpy as np
 
+from mfif._arrays import is_lazy
 from mfif._frames import Frame, checked_frames
 from mfif.fusion._registry import CUDA_METHODS, Request, find_method
+from mfif.fusion._result import Fusion
+from mfif.kernels.backend import CPU, Backend
 from mfif.kernels.jit import Array
-
-
-class Fusion(NamedTuple):
-    """A fused image, with how it was made."""
-
-    image: Any
-    """The result, with a frame's shape and dtype."""
-    index: Any  # type: ignore[assignment]
-    """(H, W) int32: the frame that gave the most to each pixel."""
-    confidence: Any
-    """(H, W) float32 from 0, where the frames look alike, to 1."""
-    transforms: Array
-    """(N, 3, 3): for each frame, the matrix that takes (x, y, 1) in the result to that frame."""
+from mfif.kernels.threads import read_ahead, thread_count
 
 
 def fuse(
@@ -38,21 +28,124 @@ def fuse(
     focus_channel: int | None = None,
     **options: Any,
 ) -> Any:
-    """Merge frames focused at different depths into one sharp image."""
+    """Merge frames focused at different depths into one sharp image.
+
+    Parameters
+    ----------
+    frames : sequence, iterator or array of (H, W) or (H, W, C) images
+        Two or more, of one shape and dtype: uint8, uint16, float32 or float64. They are taken one at a
+        time. `mfif.io.open_stack` gives such a sequence for files. A Dask array gives a lazy result.
+    method : str
+        One of `mfif.methods()`.
+    align : {"auto", True, False}
+        Whether to correct movement, focus breathing and flicker. "auto" leaves frames untouched where it
+        finds none.
+    reference : int, optional
+        The frame that the others are aligned to: by default the middle one, or an iterator's first.
+    crop : bool
+        Keep only the area that every frame covers.
+    device : {None, "cpu", "cuda"}
+        Where to compute; by default where the frames live.
+    full_output : bool
+        Return a `Fusion`, with the decision's maps and the transforms.
+    focus_channel : int, optional
+        Decide on this channel alone, and apply the decision to all.
+    **options
+        The method's own. Y-Net's are `model`, the path of a file that `mfif train` wrote; `blend`, which if
+        False copies every pixel from one frame; and `reduction`, 1 to 4, by which frames are reduced for
+        the decision.
+
+    Returns
+    -------
+    array or Fusion
+        An image with a frame's shape and dtype.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, scipy.ndimage, skimage.data
+    >>> near, far = skimage.data.camera(), skimage.data.camera()
+    >>> near[:256], far[256:] = np.split(scipy.ndimage.gaussian_filter(near, 3), 2)
+    >>> result = mfif.fuse([near, far], full_output=True)
+    >>> int(result.index[150, 250]), int(result.index[450, 400])
+    (1, 0)
+    """
     function = find_method(method)
-    stream = checked_frames(frames, reference, device)
-    transforms: dict[int, Array] = {}
+    _check_options(method, function, options)
+    if is_lazy(frames):
+        from mfif.scaling._stacks import fuse_tiles
 
-    def recorded(stream: Iterator[Frame]) -> Iterator[Frame]:
-        for frame in stream:
-            transforms[frame.number] = frame.transform
-            yield frame
+        options |= {"reference": reference, "crop": crop, "device": device, "focus_channel": focus_channel}
+        return fuse_tiles(frames, method=method, align=align, full_output=full_output, **options)
+    if device == "cuda":
+        _require_cuda(method)
+    stack = _Stack(method, focus_channel)
+    with contextlib.closing(stack.read(frames, align, reference, device)) as stream:
+        fused = function(
+            stream, Request(full_output, focus_channel, getattr(frames, "levels", None)), **options
+        )
 
-    first = next(stream)
-    ndim = first.ndim
-    stream = itertools.chain([first], stream)
-    fused = function(recorded(stream), Request(full_output, focus_channel), **options)
-    image = fused.image.reshape(fused.image.shape[:ndim])
+    backend, arrays = stack.backend, fused if full_output else fused[:1]
+    transforms = np.array([stack.transforms[number] for number in sorted(stack.transforms)])
+    if crop:
+        from mfif.alignment import common_area
+
+        rows, columns = common_area(transforms, fused.image.shape)
+        transforms = transforms @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]]
+        arrays = tuple(backend.copy(x.reshape(*x.shape[:2], -1), (rows, columns)) for x in arrays)
+    image, *maps = arrays
+    image = backend.get_image(image, -1 if stack.ndim == 3 else None)
     if not full_output:
         return image
-    return Fusion(image, fused.index, fused.confidence, np.array([transforms[n] for n in sorted(transforms)]))
+    index, confidence = (backend.get_image(x, None) for x in maps)
+    return Fusion(image, index, confidence, transforms)
+
+
+def _check_options(method: str, function: Callable[..., Any], options: dict[str, Any]) -> None:
+    known = list(inspect.signature(function).parameters)[2:]
+    for name in options:
+        if name not in known:
+            raise TypeError(f"method {method} has no option {name!r}; it has {', '.join(known) or 'none'}")
+
+
+def _require_cuda(method: str) -> None:
+    if method not in CUDA_METHODS:
+        raise ValueError(f"method {method} has no CUDA path; pass NumPy arrays, and leave device out")
+
+
+class _Stack:
+    """Feeds a method its frames, and remembers what the result needs to know of them."""
+
+    def __init__(self, method: str, focus_channel: int | None) -> None:
+        self.method, self.focus_channel = method, focus_channel
+        self.transforms: dict[int, Array] = {}
+        self.backend: Backend = CPU
+        self.ndim = 3
+
+    def read(
+        self, frames: Any, align: Any, reference: int | None, device: str | None
+    ) -> Generator[Frame, None, None]:
+        stream = checked_frames(frames, reference, device)
+        # Decoding or uploading overlaps with computing. An iterator is the caller's code, which may be
+        # tied to its thread, as a camera's driver or a database is.
+        if (
+            hasattr(frames, "names") or (device == "cuda" and isinstance(frames, list | tuple | np.ndarray))
+        ) and thread_count() > 1:
+            stream = read_ahead(stream)
+        if align is not False:
+            from mfif.alignment import aligned
+
+            stream = aligned(stream, align)
+        for frame in stream:
+            if not self.transforms:
+                self._meet(frame)
+            self.transforms[frame.number] = frame.transform
+            yield frame
+
+    def _meet(self, frame: Frame) -> None:
+        self.backend, self.ndim, channels = frame.backend, frame.ndim, frame.pixels.shape[2]
+        if frame.backend is not CPU:
+            _require_cuda(self.method)
+        if self.focus_channel is not None and self.focus_channel not in range(-channels, channels):
+            raise ValueError(
+                f"focus_channel is {self.focus_channel!r}, but the frames have {channels} channel(s)"
+            )

@@ -1,0 +1,57 @@
+"""The formulas on both sides of Y-Net, which the CPU and CUDA share: its inputs, and the use of its output."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mfif.kernels.domain import HALF, ONE, ZERO, Value
+from mfif.kernels.jit import formula
+
+PLANES = 4  # Red, green, blue, and the detail that reducing the frame removed
+SPREADS = 2.0  # An input of 1 lies this many mean absolute deviations from the mean.
+DETAIL_GAIN = np.float32(4)
+THIRD = np.float32(1 / 3)
+
+CERTAIN = np.float32(4)  # Beyond this logit a pixel is never blended.
+CONFIDENCE_GAIN = np.float32(0.25)
+
+
+@formula
+def compress(value: Value) -> Value:
+    """Tame values far from the mean, such as a glint or a cell on a dark ground. Also used on tensors."""
+    return value / (abs(value) * HALF + ONE) ** HALF
+
+
+@formula
+def detail(red: Value, green: Value, blue: Value, squares: Value) -> Value:
+    """Return the fourth plane, given a block's mean colour and the mean of its summed squares."""
+    variance = (squares - red * red - green * green - blue * blue) * THIRD
+    return compress(max(variance, ZERO) ** HALF * DETAIL_GAIN)
+
+
+@formula
+def locate(position: int, step: float, length: int) -> Any:
+    """Return the two reduced pixels around a full-size one, and the second's weight. `step` is 1/reduction."""
+    place = max((np.float32(position) + HALF) * step - HALF, ZERO)
+    first = int(place)
+    return first, min(first + 1, length - 1), place - np.float32(first)
+
+
+@formula
+def share(logit: float, contrast: float, slack: float) -> float:
+    """Return the new frame's share of a pixel at which the frames differ by `contrast`.
+
+    The network's own weight is closest to the truth, but a copied pixel keeps the sensor's exact value.
+    So the weight moves towards the nearer source by as much as changes the pixel by `slack`.
+    """
+    lesser = ONE / (ONE + np.float32(math.exp(abs(logit))))
+    lesser = lesser - slack / contrast if lesser * contrast > slack else ZERO
+    return ONE - lesser if logit > ZERO else lesser
+
+
+@formula
+def confidence(logit: float) -> float:
+    """Map a logit to 0..1."""
+    size = abs(logit) * CONFIDENCE_GAIN
+    return size / (ONE + size * size) ** HALF

@@ -1,0 +1,99 @@
+"""The ONNX file's format, and cutting its graph at the edge-aware nodes."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+from google.protobuf.message import DecodeError
+
+FORMAT, FORMAT_KEY = 1, "mfif.format"
+INPUTS, OUTPUT = ("a_padded", "b_padded"), "logit_padded"
+STRIDE = 16  # Those three have multiples of this as height and width.
+LARGEST_FILE = 256 * 2**20
+
+
+class Piece(NamedTuple):
+    """The standard operators between two edge-aware nodes, as a model of their own."""
+
+    model: bytes
+    inputs: list[str]
+    outputs: list[str]
+
+
+class EdgeAware(NamedTuple):
+    """An `mfif.EdgeAware` node."""
+
+    features: str
+    guide: str
+    sigmas: str
+    output: str
+    wang: bool
+    iterations: int
+
+
+class Graph(NamedTuple):
+    """A model as steps to run in order."""
+
+    steps: list[Piece | EdgeAware]
+    maps: dict[str, tuple[int, int]]
+    """For each feature map that passes between steps: its channels, and its rows for every `STRIDE`."""
+
+
+def read(path: Path) -> Graph:
+    """Read a model that `mfif train` wrote."""
+    problem = f"{path} is not a Y-Net model; pass an .onnx file that `mfif train` wrote"
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"{problem} (this one is over {LARGEST_FILE >> 20} MiB)")
+    try:
+        model = onnx.load_model_from_string(path.read_bytes())
+        version = int({entry.key: entry.value for entry in model.metadata_props}[FORMAT_KEY])
+        graph = _cut(model) if version == FORMAT else None
+    except (DecodeError, KeyError, IndexError, ValueError) as error:
+        raise ValueError(problem) from error
+    if graph is None:
+        raise ValueError(f"{path} has model format {version}, and this mfif reads {FORMAT}; upgrade mfif")
+    return graph
+
+
+def _needed(nodes: list[Any], wanted: set[str]) -> list[Any]:
+    """Return the nodes that lead from `INPUTS` to `wanted`, in their order."""
+    kept, wanted = [], set(wanted)
+    for node in reversed(nodes):
+        if wanted.intersection(node.output).difference(INPUTS):
+            kept.append(node)
+            wanted.update(node.input)
+    return kept[::-1]
+
+
+def _cut(model: Any) -> Graph:
+    values = {value.name: value for value in model.graph.value_info}
+    nodes = _needed(list(model.graph.node), {OUTPUT})
+    cuts = [i for i, node in enumerate(nodes) if node.domain == "mfif"]
+    steps: list[Piece | EdgeAware] = []
+    shared = {*INPUTS, OUTPUT}
+    for start, stop in zip([-1, *cuts], [*cuts, len(nodes)], strict=True):
+        if run := nodes[start + 1 : stop]:
+            made = {name for node in run for name in node.output}
+            used = {name for node in run for name in node.input}
+            later = {OUTPUT, *(name for node in nodes[stop:] for name in node.input)}
+            inputs, outputs = sorted((used - made) & values.keys()), sorted(made & later)
+            weights = [tensor for tensor in model.graph.initializer if tensor.name in used]
+            ends = ([values[name] for name in names] for names in (inputs, outputs))
+            graph = onnx.helper.make_graph(run, "piece", *ends, weights)  # type: ignore[call-arg]
+            # ONNX Runtime folds a sum into a convolution only if it knows that the shapes agree.
+            graph.value_info.extend(values[name] for name in sorted(made - later))
+            piece = onnx.helper.make_model(
+                graph, opset_imports=model.opset_import, ir_version=model.ir_version
+            )
+            steps.append(Piece(piece.SerializeToString(), inputs, outputs))
+            shared.update(outputs)
+        if stop < len(nodes):
+            settings = {item.name: onnx.helper.get_attribute_value(item) for item in nodes[stop].attribute}
+            features, guide, sigmas = nodes[stop].input
+            output, wang = nodes[stop].output[0], settings["distance"] == b"wang"
+            steps.append(EdgeAware(features, guide, sigmas, output, wang, settings["iterations"]))
+            shared.add(output)
+    dims = {name: values[name].type.tensor_type.shape.dim for name in shared}
+    return Graph(
+        steps, {name: (d[1].dim_value, int(d[2].dim_param.removesuffix("*rows"))) for name, d in dims.items()}
+    )

@@ -1,0 +1,63 @@
+"""What a camera adds to an ideal frame: movement, flicker, noise, sharpening and compression."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mfif.models.training.dice import Dice
+
+
+def _soften(image: Tensor) -> Tensor:
+    return F.avg_pool2d(F.avg_pool2d(F.pad(image, (1, 1, 1, 1), "replicate"), 2, 1), 2, 1)
+
+
+def _jpeg(image: Tensor, coarseness: Tensor) -> Tensor:
+    """Quantise 8×8 cosine blocks as JPEG does: high frequencies and colour the most."""
+    count, _, size, _ = image.shape
+    k = torch.arange(8.0, device=image.device)
+    basis = torch.cos((2 * k + 1) * k[:, None] * math.pi / 16) * torch.where(k == 0, 8**-0.5, 0.5)[:, None]
+    basis = torch.block_diag(*[basis] * (size // 8))
+    quantum = (10 + 9 * (k + k[:, None])).repeat(size // 8, size // 8) * coarseness / 255
+    red, green, blue = image.split(1, 1)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    chroma = F.interpolate(F.avg_pool2d(torch.cat([red, blue], 1) - luma, 2), size, mode="bilinear")
+    luma, chroma = (
+        basis.T @ ((basis @ planes @ basis.T / step).round() * step) @ basis
+        for planes, step in ((luma, quantum), (chroma, 3 * quantum))
+    )
+    to_red, to_blue = chroma.split(1, 1)
+    return luma + torch.cat([to_red, -(0.299 * to_red + 0.114 * to_blue) / 0.587, to_blue], 1)
+
+
+def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
+    """Photograph (N, F, 3, S, S) ideal frames, with one camera for each scene. S is a multiple of 8."""
+    count, length, _, size, _ = ideal.shape
+    scene, frame = Dice(generator, count, size), Dice(generator, count * length, size)
+
+    def shared(setting: Tensor) -> Tensor:
+        return setting.repeat_interleave(length, 0)
+
+    image = ideal.flatten(0, 1)
+    grey = shared((ideal[:, 0].diff(dim=1).abs().amax((1, 2, 3), keepdim=True)) < 1e-4)
+
+    shake = shared(scene.sometimes(0.3, scene.log_uniform(0.1, 1.5), 0.0))
+    moves = shake * (0.8 * frame.normal(2, 1, 1) + 0.4 * frame.smooth(200, 2))
+    grid = torch.stack([frame.x[0] + moves[:, 0], frame.y[0] + moves[:, 1]], -1) * (2 / size)
+    image = torch.where(
+        shake > 0, F.grid_sample(image, grid, "bicubic", "border", align_corners=False), image
+    )
+    image = image * (1 + shared(scene.sometimes(0.3, scene.uniform(0, 0.025), 0.0)) * frame.normal(1, 1, 1))
+
+    noise = frame.normal(3, size, size)
+    noise = torch.where(grey | shared(scene.chance(0.25)), noise[:, :1], noise)
+    noise = torch.where(shared(scene.chance(0.3)), 2.5 * _soften(noise), noise)  # As demosaicing leaves it
+    shot = shared(scene.uniform())
+    level = shared(scene.sometimes(0.8, scene.log_uniform(0.001, 0.025), 0.0))
+    image = image + noise * level * (1 - shot + 2 * shot * image.clamp(min=0)).sqrt()
+
+    image = image + shared(scene.sometimes(0.2, scene.uniform(0, 1.2), 0.0)) * (image - _soften(image))
+    compressed = _jpeg(image.clamp(0, 1), shared(scene.log_uniform(0.04, 0.6)))
+    image = torch.where(shared(scene.chance(0.45)), compressed, image).clamp(0, 1)
+    return torch.where(shared(scene.chance(0.85)), (image * 255).round() / 255, image).view_as(ideal)

@@ -1,0 +1,3 @@
+from ._fuse import fuse as fuse
+from ._registry import methods as methods
+from ._result import Fusion as Fusion

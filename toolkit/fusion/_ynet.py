@@ -1,0 +1,115 @@
+"""Fusion by Y-Net (Wang et al., IJCV 2023): each frame in turn is compared with the composite so far."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mfif._arrays import whole
+from mfif._frames import Frame
+from mfif.fusion._registry import Fused, Reach, Request
+from mfif.kernels.decision import SPREADS
+from mfif.kernels.jit import Array
+from mfif.models.graph import STRIDE
+from mfif.models.judge import MARGIN, WORKING_PIXELS, judge
+
+LARGEST_REDUCTION = 4  # The most that it was trained for
+SLACK = 0.05  # See `kernels.decision.share`; in units of the frames' spread.
+
+
+class Levels(NamedTuple):
+    """Where a frame's values lie."""
+
+    spread: float
+    """The mean absolute deviation, averaged over red, green and blue."""
+    means: tuple[float, ...]
+    """The mean of each channel."""
+
+
+def ynet(
+    frames: Iterator[Frame],
+    request: Request,
+    *,
+    model: str | os.PathLike[str] | None = None,
+    blend: bool = True,
+    reduction: int | None = None,
+) -> Fused:
+    """Fuse with the shipped network, or with a `model` that `mfif train` wrote.
+
+    Without `blend`, every pixel is copied from one frame. The network sees frames reduced by the whole
+    number `reduction`, with a plane that holds the detail so lost; see `default_reduction`.
+    """
+    first = next(frames)
+    backend, shape = first.backend, first.pixels.shape
+    reduction = default_reduction(shape) if reduction is None else _checked(reduction)
+    channels = range(shape[2])
+    judged = channels if request.focus_channel is None else channels[request.focus_channel :][:1]
+
+    def measured(frame: Frame) -> tuple[Levels, Frame]:
+        if request.levels is not None:
+            return request.levels[frame.number], frame
+        return measure(backend.sample(frame.pixels), request), frame
+
+    stream = map(measured, frames)
+    opening = [measured(first), next(stream)]
+    if opening[1][1].cover is None:  # The network is symmetric only up to rounding; a fixed order is exact.
+        opening.sort(key=lambda entry: entry[0])
+    (spread, total), first = opening.pop(0)
+    kernels = backend.kernels("fold")
+    composite = kernels.begin(backend, first.pixels, first.number, request.maps)
+    del first
+    with judge(backend, shape, reduction, None if model is None else Path(model)) as logit_of:
+        for count, (levels, frame) in enumerate(itertools.chain(_drained(opening), stream), 2):
+            spread, total = max(spread, levels.spread), tuple(np.add(total, levels.means))
+            mix = np.vstack(
+                [_colours(shape[2], request) / (SPREADS * (spread or 1)), np.divide(total, count)]
+            )
+            logit = logit_of(composite.image, frame.pixels, backend.put(mix.astype(np.float32)))
+            decision = logit, reduction, judged, SLACK * spread if blend else math.inf
+            kernels.fold(backend, composite, frame.pixels, frame.number, frame.cover, *decision)
+    return Fused(composite.image, composite.index, composite.confidence)
+
+
+def reach(*, model: Any = None, blend: bool = True, reduction: int | None = None) -> Reach:
+    """Return what a tile needs. All tiles must be given the whole frame's `reduction`."""
+    return Reach(MARGIN * _checked(reduction), STRIDE * _checked(reduction))
+
+
+def default_reduction(shape: tuple[int, ...]) -> int:
+    """Return the least reduction, up to 4, that leaves at most 1.5 megapixels of an (H, W, ...) frame."""
+    return min(math.ceil(math.sqrt(shape[0] * shape[1] / WORKING_PIXELS)), LARGEST_REDUCTION)
+
+
+def measure(sample: Array, request: Request) -> Levels:
+    """Return a frame's levels, given its (h, w, C) pixels on `backend.sample_grid`."""
+    values = np.array(np.moveaxis(sample, 2, 0), np.float64, order="C").reshape(sample.shape[2], -1)
+    means = values.mean(axis=1)
+    deviations = np.abs(values - means[:, None]).mean(axis=1)
+    return Levels(float((_colours(len(means), request) @ deviations).mean()), tuple(means))
+
+
+def _checked(reduction: Any) -> int:
+    if whole(reduction, "reduction") > LARGEST_REDUCTION:
+        raise ValueError(f"reduction is {reduction}; the network is trained for 1 to {LARGEST_REDUCTION}")
+    return int(reduction)
+
+
+def _drained(items: list[Any]) -> Iterator[Any]:
+    """Yield a list's items and let go of them, since a frame can be large."""
+    while items:
+        yield items.pop(0)
+
+
+def _colours(channels: int, request: Request) -> Array:
+    """Return (3, C): what each channel adds to the network's red, green and blue. They take turns."""
+    colours = np.zeros((3, channels))
+    if request.focus_channel is not None:
+        colours[:, request.focus_channel] = 1
+    else:
+        turns = np.arange(max(channels, 3))
+        colours[turns % 3, turns % channels] = 1
+    return colours
