@@ -29,7 +29,7 @@ def reduce(fine: Array) -> Array:
     def band(start: int, stop: int) -> None:
         _reduce(_raw(fine), coarse, aligned((6, channels, padded(width + 3 * LANES))), start, stop)
 
-    parallel(band, len(coarse), cost=width * channels / 2)
+    parallel(band, len(coarse), cost=width * channels / 4)
     return coarse
 
 
@@ -49,7 +49,7 @@ def combine(
             *levels, base, weights, _raw(out), aligned((3, channels, padded(width + 3 * LANES))), start, stop
         )
 
-    parallel(band, height, cost=width * channels)
+    parallel(band, height, cost=width * channels / 2)
 
 
 def _shape(level: Array) -> tuple[int, ...]:

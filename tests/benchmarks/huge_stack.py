@@ -1,4 +1,4 @@
-"""Peak memory and time of a huge stack from Zarr to Zarr: ``python -m tests.benchmarks.huge_stack FOLDER``."""
+"""Memory and time of a huge stack, Zarr to Zarr: ``python -m tests.benchmarks.huge_stack FOLDER``."""
 
 import resource
 import subprocess

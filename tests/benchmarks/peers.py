@@ -52,6 +52,9 @@ def gfdf(a, b):
     mask = 1 - without_specks(1 - without_specks((first >= second).view(np.uint8), area), area)
     draft = cv2.copyTo(greys[0], mask, greys[1].copy())
     weight = guided(mask.astype(np.float32), draft, 5, 0.3).clip(0, 1)
+    if a.dtype == np.uint16:  # blendLinear takes no such type.
+        mixed = cv2.blendLinear(np.float32(a), np.float32(b), weight, 1 - weight)
+        return np.rint(mixed, out=mixed).astype(a.dtype)
     return cv2.blendLinear(a, b, weight, 1 - weight)
 
 

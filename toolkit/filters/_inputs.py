@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec
@@ -64,8 +65,21 @@ def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]]
 
             call = inspect.signature(function).bind(*args, **kwargs)
             call.apply_defaults()
-            return filter_tiles(function, margin, call.arguments)
+            return filter_tiles(dispatch, call.arguments)
 
+        dispatch.margin = margin  # type: ignore[attr-defined]
         return dispatch
 
     return decorate
+
+
+def margin_of(function: Any, settings: dict[str, Any]) -> int:
+    """Return the pixels that a `tileable` filter needs around a tile, or raise if it needs them all."""
+    if function.margin is None:
+        raise ValueError(
+            f"{function.__name__} cannot be run tile by tile, because it solves for the whole image at once; "
+            "pass NumPy arrays, or use fast_global_smoother"
+        )
+    call = inspect.signature(function).bind_partial(**settings)
+    call.apply_defaults()
+    return math.ceil(function.margin(**call.arguments))

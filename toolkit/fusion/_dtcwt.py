@@ -5,7 +5,8 @@ wavelets a Hilbert pair, so the size of a complex coefficient hardly changes whe
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pywt
@@ -14,6 +15,7 @@ from mfif._frames import Frame
 from mfif.fusion._bands import check_levels, fuse_wavelets
 from mfif.fusion._registry import Fused, Reach, Request
 from mfif.kernels.jit import Array
+from mfif.kernels.threads import parallel
 
 # Kingsbury's Q-shift filter with six taps that are not zero. Its delay is a quarter of a sample.
 _Q_SHIFT = (0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.5875183, 0, -0.11430184, 0, 0)
@@ -46,10 +48,7 @@ def analyse(planes: Array, levels: int) -> list[Array]:
     lows = [np.roll(planes, (-down, -along), (1, 2)) for down, along in _TREES]
     details = []
     for level in range(levels):
-        steps = [
-            pywt.dwt2(low, _wavelets(level, tree), "periodization")
-            for low, tree in zip(lows, _TREES, strict=True)
-        ]
+        steps = _each_tree(pywt.dwt2, lows, level)
         lows = [low for low, _ in steps]
         aa, ab, ba, bb = (np.stack(bands, axis=1) for _, bands in steps)
         bands = np.empty((len(aa), 6, *aa.shape[2:]), np.complex64)
@@ -65,13 +64,17 @@ def synthesise(coefficients: list[Array]) -> Array:
     for level, bands in reversed(list(enumerate(reversed(coefficients[1:])))):
         one, other = bands[:, :3] / 2, bands[:, 3:] / 2
         reals = one.real + other.real, one.imag + other.imag, one.imag - other.imag, other.real - one.real
-        lows = [
-            pywt.idwt2((low, tuple(real.swapaxes(0, 1))), _wavelets(level, tree), "periodization")
-            for low, real, tree in zip(lows, reals, _TREES, strict=True)
-        ]
+        inputs = [(low, tuple(real.swapaxes(0, 1))) for low, real in zip(lows, reals, strict=True)]
+        lows = _each_tree(pywt.idwt2, inputs, level)
     images = [np.roll(low, tree, (1, 2)) for low, tree in zip(lows, _TREES, strict=True)]
     return np.mean(images, axis=0)[:, _BORDER:, _BORDER:]
 
 
-def _wavelets(level: int, tree: tuple[int, ...]) -> str | tuple[pywt.Wavelet, ...]:
-    return tuple(_DEEPER[branch] for branch in tree) if level else _FIRST
+def _each_tree(step: Callable[..., Any], inputs: list[Any], level: int) -> list[Any]:
+    """Run one level of each tree's transform, or of its inverse, side by side."""
+    wavelets = [tuple(_DEEPER[branch] for branch in tree) if level else _FIRST for tree in _TREES]
+
+    def run(start: int, stop: int) -> list[Any]:
+        return [step(inputs[tree], wavelets[tree], "periodization") for tree in range(start, stop)]
+
+    return list(itertools.chain(*parallel(run, len(_TREES))))

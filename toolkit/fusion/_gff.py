@@ -1,5 +1,6 @@
 """Two-scale fusion with guided filtering."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -40,10 +41,7 @@ def gff(
     detail = whole(detail_radius, "detail_radius"), positive(detail_eps, "detail_eps")
     stack = list(patched(frames))
     level = max(white_level(frame, request) for frame in stack)
-    ranking = Ranking(stack[0], _saliency(grey(stack[0].pixels, request, level)))
-    for frame in stack[1:]:
-        ranking.add(frame, _saliency(grey(frame.pixels, request, level)))
-
+    ranking = _compete(stack, request, level)
     weights = np.empty((len(stack), 2, *ranking.best.shape), np.uint16)
 
     def weigh(start: int, stop: int) -> None:
@@ -67,5 +65,15 @@ def reach(*, base_radius: int = 45, detail_radius: int = 7, **_: float) -> Reach
     return Reach(max(2 * radius + len(_GAUSSIAN) // 2 + 1, _BASE_RADIUS))
 
 
-def _saliency(plane: Array) -> Array:
-    return correlate(laplacian_size(plane), _GAUSSIAN)
+def _compete(stack: list[Frame], request: Request, level: float) -> Ranking:
+    """Rank the frames by their smoothed |Laplacian|."""
+
+    def saliencies(start: int, stop: int) -> list[Array]:
+        planes = (grey(frame.pixels, request, level) for frame in stack[start:stop])
+        return [correlate(laplacian_size(plane), _GAUSSIAN) for plane in planes]
+
+    scores = itertools.chain(*parallel(saliencies, len(stack), cost=stack[0].pixels.size))
+    ranking = Ranking(stack[0], next(scores))
+    for frame, score in zip(stack[1:], scores, strict=True):
+        ranking.add(frame, score)
+    return ranking

@@ -1,6 +1,5 @@
 """The filters on an image that is too large for memory: lazily, and tile by tile."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,23 +7,16 @@ import numpy as np
 
 from mfif._arrays import check_channel_axis, check_layout
 from mfif.filters._edge_aware import default_sigma_r, default_sigma_s
-from mfif.filters._inputs import prepare
+from mfif.filters._inputs import margin_of, prepare
 from mfif.filters._recursive import recursive
 from mfif.kernels.backend import sample_grid
 from mfif.kernels.jit import Array
 from mfif.scaling._tiles import Tiles, as_dask, da, dask
 
 
-def filter_tiles(
-    function: Callable[..., Any], margin: Callable[..., float] | None, arguments: dict[str, Any]
-) -> Any:
+def filter_tiles(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """Return a filter's result as a Dask array, given all its `arguments` by name. See `tileable`."""
     name = function.__name__
-    if margin is None:
-        raise ValueError(
-            f"{name} cannot be run tile by tile, because it solves for the whole image at once; pass a NumPy "
-            "array, or use fast_global_smoother"
-        )
     channel_axis = arguments.pop("channel_axis")
     given = {key: value for key in ("image", "guide") if (value := arguments.pop(key, None)) is not None}
     arrays = {key: _channels_last(as_dask(value), key, channel_axis) for key, value in given.items()}
@@ -50,7 +42,7 @@ def filter_tiles(
         sigmas = arguments["sigma_s"], measured[0]
         return [recursive(inputs, *sigmas, arguments["iterations"], wang=True, unit=measured[1])]
 
-    tiles = Tiles(image.shape[:2], image.chunksize[:2], math.ceil(margin(**arguments)))
+    tiles = Tiles(image.shape[:2], image.chunksize[:2], margin_of(function, arguments))
     inputs = [tiles.with_margins(array, 0, sigma_r) for array in arrays.values()]
     (result,) = tiles.map(filter_tile, inputs, sigma_r, [(image.shape[2:], image.dtype.newbyteorder("="))])
     return da.moveaxis(result, -1, channel_axis) if image.ndim == 3 else result
