@@ -131,6 +131,11 @@ def test_what_cannot_be_tiled_says_so_at_once(options, message):
         mfif.fuse(unreadable((3, 500, 500)), **options)
 
 
+def test_frames_of_two_dtypes_are_refused():
+    with pytest.raises(ValueError, match="dtypes uint16, uint8"):
+        mfif.fuse([unreadable((9, 9)), unreadable((9, 9)).astype(np.uint16)], method="lp")
+
+
 def test_every_filter_is_tested_here():
     assert {name for name, _ in FILTERS} | set(GLOBAL_FILTERS) == set(mfif.filters.__all__)
 

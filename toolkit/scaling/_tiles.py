@@ -46,7 +46,10 @@ class Frames:
 def as_dask(array: Any) -> Any:
     """Return a Zarr array, a list of lazy frames or any other array as a Dask array."""
     if isinstance(array, list | tuple):
-        return da.stack([as_dask(frame) for frame in array])
+        frames = [as_dask(frame) for frame in array]
+        if len(dtypes := {frame.dtype.name for frame in frames}) > 1:
+            raise ValueError(f"the frames have the dtypes {', '.join(sorted(dtypes))}; they must match")
+        return da.stack(frames)
     if isinstance(array, Frames):
         # Dask would merge later indices, such as steps, into its own getter.
         array = da.from_array(
