@@ -13,6 +13,15 @@ from mfif.metrics._levels import Colour, stack_levels
 
 Direction = Literal["higher", "lower", "nearest zero"]
 
+TOOLBOXES = {
+    "ZL": "Z. Liu's imageFusionMetrics",
+    "YL": "Y. Liu's MFIF-Metrics",
+    "VIFB": "X. Zhang's VIFB",
+    "MEFB": "X. Zhang's MEFB",
+    "LT": "L. Tang's Image-Fusion",
+    "scikit-image": "scikit-image",
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
@@ -23,7 +32,7 @@ class Metric:
     range: tuple[float, float]
     """The bounds for two sources."""
     toolbox: str
-    """Whose numbers it reproduces."""
+    """Whose numbers it reproduces: keys of `TOOLBOXES`, with commas between them."""
     compute: Callable[[Images], Any] = dataclasses.field(repr=False)
     direction: Direction = "higher"
     """Which values are better."""
@@ -35,6 +44,15 @@ class Metric:
     """Whether `evaluate` includes it unasked."""
     average: Callable[[Sequence[float]], Any] = dataclasses.field(default=np.mean, repr=False)
     """How the channels' scores become one."""
+
+    @property
+    def origin(self) -> str:
+        """The full name of the first toolbox."""
+        return TOOLBOXES[self.toolbox.split(",")[0]]
+
+    def applies(self, sources: int, truth: bool) -> bool:
+        """Tell whether it is defined for that many sources, with or without a ground truth."""
+        return {"pair": sources == 2, "stack": True, "truth": truth}[self.reads]
 
     def loss(self, values: Any) -> Array:
         """Turn scores into numbers of which the lowest is the best."""
@@ -65,18 +83,21 @@ def describe(name: str) -> Metric:
     return METRICS[name]
 
 
-def choose(metrics: str | Iterable[str] | None, sources: int, truth: bool) -> list[Metric]:
-    """Return the metrics that the `metrics` of `evaluate` stands for, or raise if one cannot apply."""
-    applies = {"pair": sources == 2, "stack": True, "truth": truth}
+def check_applies(metric: Metric, sources: int, truth: bool) -> None:
+    """Raise unless a metric is defined for that many sources, with or without a ground truth."""
+    if metric.reads == "truth" and not truth:
+        raise ValueError(f"{metric.name} needs a ground truth, and there is none; pass truth (--truth)")
+    if not metric.applies(sources, truth):
+        others = ", ".join(m.name for m in _choose(None, sources, truth))
+        raise ValueError(f"{metric.name} is defined for two sources, not {sources}; choose from {others}")
+
+
+def _choose(metrics: str | Iterable[str] | None, sources: int, truth: bool) -> list[Metric]:
     if metrics is None or (isinstance(metrics, str) and metrics == "all"):
-        return [m for m in map(describe, names()) if applies[m.reads] and (metrics or m.default)]
+        return [m for m in map(describe, names()) if m.applies(sources, truth) and (metrics or m.default)]
     chosen = [describe(name) for name in dict.fromkeys([metrics] if isinstance(metrics, str) else metrics)]
     for metric in chosen:
-        if metric.reads == "truth" and not truth:
-            raise ValueError(f"{metric.name} compares with the ground truth; pass truth")
-        if not applies[metric.reads]:
-            others = ", ".join(m.name for m in choose("all", sources, truth))
-            raise ValueError(f"{metric.name} is defined for two sources, not {sources}; choose from {others}")
+        check_applies(metric, sources, truth)
     return chosen
 
 
@@ -135,7 +156,7 @@ def score(
     data_range: float | None,
 ) -> dict[str, float]:
     """Do the work of `evaluate`, on images that come with the names that messages call them."""
-    chosen = choose(metrics, len(sources), truth is not None)
+    chosen = _choose(metrics, len(sources), truth is not None)
     if len(sources) < 2 and any(metric.reads != "truth" for metric in chosen):
         raise ValueError(f"scoring needs at least two sources, but got {len(sources)}")
     planes = stack_levels([*sources, fused, *([truth] if truth else [])], colour, data_range)

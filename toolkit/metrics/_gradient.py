@@ -113,5 +113,6 @@ def q_sf(images: Images) -> float:
         (sqrt(0.5), x[:, 1:, 1:], x[:, :-1, :-1]),
         (sqrt(0.5), x[:, 1:, :-1], x[:, :-1, 1:]),
     ]
-    fused, best = sum(w * sum_tiles(energies, np.subtract(p, q, dtype=np.int16)) for w, p, q in directions)
+    sums = [weight * sum_tiles(energies, np.subtract(p, q, dtype=np.int16)) for weight, p, q in directions]
+    fused, best = np.sum(sums, 0)
     return np.sqrt(fused / best) - 1

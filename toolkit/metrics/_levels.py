@@ -25,15 +25,14 @@ def check_colour(colour: str) -> None:
 
 
 def to_levels(image: Any, name: str, data_range: float | None) -> Array:
-    """Return an image as (H, W, C) uint8, without an opaque alpha channel. It may be a view of the input."""
+    """Return an image as uint8, without an opaque alpha channel. It may be a view of the input."""
     array = np.asarray(image)
     if array.dtype.kind not in "buif":
         raise TypeError(f"{name} has dtype {array.dtype}; pass an array of real numbers")
     check_layout(array.shape, np.dtype(np.uint8), name)
-    array = np.atleast_3d(array)
     if array.dtype != np.uint8:
         array = _quantise(array, name, data_range)
-    opaque = array.shape[2] in (2, 4) and array[..., -1].min() == 255
+    opaque = array.shape[2:] in ((2,), (4,)) and array[..., -1].min() == 255
     return array[..., :-1] if opaque else array
 
 
@@ -45,7 +44,10 @@ def _quantise(array: Array, name: str, data_range: float | None) -> Array:
     fits = low * scale >= -0.5 and high * scale < 255.5
     seen = f"{name} is {array.dtype} with values from {low:g} to {high:g}"
     if data_range is None and not (fits and array.dtype.kind == "f"):
-        raise ValueError(f"{seen}; pass data_range, the value of white, unless it is uint8 or float in 0..1")
+        raise ValueError(
+            f"{seen}; give the value of white as data_range (--data-range). Only uint8, and floats within "
+            "0..1, need none"
+        )
     if not fits:
         raise ValueError(f"{seen}, outside 0 to data_range={data_range:g}; clip it or raise data_range")
     levels = np.empty(array.shape, np.uint8)
@@ -65,7 +67,7 @@ def stack_levels(images: Sequence[tuple[str, Any]], colour: str, data_range: flo
     check_colour(colour)
     axes = 2 if colour == "grey" else 3
     for number, (name, image) in enumerate(images):
-        levels = to_levels(image, name, data_range)
+        levels = np.atleast_3d(to_levels(image, name, data_range))
         height, width, channels = levels.shape
         if number == 0:
             shape = levels.shape[:axes]
@@ -76,11 +78,11 @@ def stack_levels(images: Sequence[tuple[str, Any]], colour: str, data_range: flo
         if channels == len(stack):
             stack[:, number] = np.moveaxis(levels, 2, 0)
         elif channels == 3:
-            rgb = np.require(levels, requirements="CW").reshape(-1)
+            rgb = np.require(levels, requirements=["C", "W"]).reshape(-1)
             parallel(to_grey, height * width, rgb, stack[0, number].reshape(-1), cost=0.3)
         else:
             raise ValueError(
                 f"{name} has shape {np.shape(image)}, which is neither grey nor RGB; drop an alpha channel, "
-                "put the channels last, or pass colour='channels'"
+                "put the channels last, or pass colour='channels' (--colour)"
             )
     return stack

@@ -1,7 +1,6 @@
 """Metrics that model human vision."""
 
 import functools
-from collections.abc import Iterable
 from math import inf, pi, sqrt
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from mfif.kernels.jit import Array
 from mfif.kernels.metrics.contrast import contrast_sum
 from mfif.kernels.metrics.windows import blur, moments
-from mfif.kernels.threads import GRAIN, thread_count
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch
+from mfif.metrics._spectral import filter_spectrum
 from mfif.metrics._statistics import edge_strength
 from mfif.metrics._tiles import gaussian, map_tiles, sum_tiles
 
@@ -29,24 +28,16 @@ def _stretched(images: Images) -> Array:
     return stack
 
 
-def _frequencies(images: Images) -> tuple[Array, Array]:
-    """Return the cycles per image of the rows and columns of a real DFT, ready to broadcast."""
-    height, width = images.fused.shape
-    rows = np.arange(height)
-    return np.minimum(rows, height - rows)[:, None], np.arange(width // 2 + 1)
+def _mannos_sakrison(down: Array, across: Array) -> Array:
+    scaled = 0.144 / 4 * np.sqrt(down**2 + across**2)  # The toolboxes have 0.144 for the usual 0.114.
+    return 2.6 * (0.0192 + scaled) * np.exp(-(scaled**1.1))
 
 
-def _filter(planes: Iterable[Array], response: Array, out: Array) -> Array:
-    """Multiply each plane's spectrum by `response`."""
-    from scipy import fft
-
-    with fft.set_workers(thread_count() if out[0].size > GRAIN else 1):
-        for plane, target in zip(planes, out, strict=True):
-            target[:] = plane
-            spectrum = fft.rfft2(target)
-            spectrum *= response
-            target[:] = fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True), target.shape[1])
-    return out
+def _difference_of_gaussians(down: Array, across: Array) -> Array:
+    wide, narrow = (
+        np.exp(-((down / r) ** 2)) * np.exp(-((across / r) ** 2)) for r in (15 * 15.387, 15 * 1.3456)
+    )
+    return wide - 0.7622 * narrow
 
 
 def _block_sums(values: Array) -> Array:
@@ -65,10 +56,7 @@ def _block_sums(values: Array) -> Array:
 def q_cv(images: Images) -> float:
     """Visible squared difference from the sources, weighted by their edges. It depends on the image size."""
     stack = _stretched(images)
-    rows, columns = _frequencies(images)
-    scaled = 0.144 / 4 * np.sqrt(rows**2 + columns**2)
-    response = 2.6 * (0.0192 + scaled) * np.exp(-(scaled**1.1))
-    visible = _filter(np.subtract(stack[:2], stack[2], dtype=np.int16), response, np.empty(stack[:2].shape))
+    visible = filter_spectrum(np.subtract(stack[:2], stack[2], dtype=np.int16), _mannos_sakrison, band=900)
     errors = map_tiles(lambda tile: _block_sums(tile**2), visible) / 256
     weights = map_tiles(lambda tile: _block_sums(edge_strength(tile) ** 5), stack[:2], 3, "constant")
     return np.sum(weights * errors) / np.sum(weights)
@@ -77,12 +65,7 @@ def q_cv(images: Images) -> float:
 @metric("Chen and Blum, Image and Vision Computing 27(10), 2009", (0, 1), "ZL, YL, VIFB, MEFB")
 def q_cb(images: Images) -> float:
     """Preservation of visible local contrast. It depends on the image size."""
-    rows, columns = _frequencies(images)
-    wide, narrow = (
-        np.exp(-((rows / 15 / r) ** 2)) * np.exp(-((columns / 15 / r) ** 2)) for r in (15.387, 1.3456)
-    )
-    wide -= np.multiply(narrow, 0.7622, out=narrow)
-    visible = _filter(_stretched(images), wide, np.empty(images.stack.shape))
+    visible = filter_spectrum(_stretched(images), _difference_of_gaussians, band=1450)
     # The toolbox cuts these Gaussians off without scaling them back to a sum of 1.
     near, far = (
         np.exp(-0.5 * (np.arange(-15, 16) / sigma) ** 2) / (sqrt(2 * pi) * sigma) for sigma in (2, 4)
@@ -102,7 +85,7 @@ def _information_sums(names: list[str], taps: Array, tile: Array) -> Array:
     for out, name in zip(sums, names, strict=True):
         ratios = signal / (distortion + _NOISE[name]), variance / _NOISE[name]
         if name == "viff":  # Each window counts only the source with the smaller gain.
-            out[:, 0] = [np.sum(np.log10(1 + np.where(gain[0] < gain[1], *x)) + 1e-7) for x in ratios]
+            out[:, 0] = [np.sum(np.log10(1 + np.where(gain[0] < gain[1], a, b)) + 1e-7) for a, b in ratios]
         else:
             out[:] = [np.log10(1 + x).sum(axis=(1, 2)) for x in ratios]
     return sums

@@ -44,7 +44,7 @@ def sd(images: Images, variant: str = "") -> float:
     if variant:
         return images.fused.std(axis=0, ddof=1).mean()
     shares = histogram(images, FUSED)
-    return np.sqrt(shares @ (LEVELS - shares @ LEVELS) ** 2)
+    return float(np.sqrt(shares @ (LEVELS - shares @ LEVELS) ** 2))
 
 
 @metric(
