@@ -1,0 +1,4 @@
+from ._comparison import comparison as comparison
+from ._comparison import scores as scores
+from ._filters import filters as filters
+from ._fusion import fusion as fusion
