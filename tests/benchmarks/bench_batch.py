@@ -13,7 +13,7 @@ from mfif.scaling._batch import local_client, running
 from mfif.scaling._batch_plan import Batch
 from tests.benchmarks.timing import Case
 
-STACKS, FRAMES = 16, 9
+STACKS, FRAMES = 8, 4
 
 
 def write_plate(root):

@@ -1,15 +1,13 @@
 """Arguments and options that several subcommands share, and their progress bar."""
 
 import ast
-import contextlib
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from mfif._progress import progress as progress
 from mfif.io import MAX_PIXELS
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -59,28 +57,3 @@ settings = click.option(
     callback=_parse_settings,
     help="An option of the method, as in the library. May be repeated.",
 )
-
-
-@contextlib.contextmanager
-def progress(total: int, unit: str, quiet: bool = False) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each step. A bar appears once the run has proved long."""
-    # A log file gets a line now and then. A short run does not even pay for importing tqdm.
-    delay, interval = (1, 0.1) if sys.stderr.isatty() else (5, 10)
-    due = time.monotonic() + delay
-    done, bar = 0, None
-
-    def advance() -> None:
-        nonlocal done, bar
-        done = min(done + 1, total)
-        if bar is not None:
-            bar.update(done - bar.n)
-        elif not quiet and time.monotonic() > due:
-            from tqdm import tqdm
-
-            bar = tqdm(total=total, initial=done, unit=unit, mininterval=interval)
-
-    try:
-        yield advance
-    finally:
-        if bar is not None:
-            bar.close()

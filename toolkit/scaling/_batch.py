@@ -20,12 +20,18 @@ from mfif.kernels.threads import thread_count
 from mfif.scaling._batch_plan import Outcome, resumed
 
 try:
+    import dask
     import distributed
 except ImportError as error:
     raise ImportError("mfif batch needs Dask; run: pip install 'mfif[dask]'") from error
 
 SUMMARY = "mfif-summary.json"
 _WORKER_BYTES, _PIXEL_BYTES = 400e6, 50  # a generous guess at what one running task takes
+# Each of these slows a task by a few percent: page faults after every free, and a sampling thread.
+_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @contextlib.contextmanager
@@ -33,6 +39,7 @@ def local_client(workers: int, threads: int) -> Iterator[Any]:
     """Start worker processes that listen on loopback only. Each fuses one stack at a time on `threads`."""
     loopback = "127.0.0.1"
     with (
+        dask.config.set(_SETTINGS),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
