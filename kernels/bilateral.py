@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.jit import Array, formula
+from mfif.kernels.jit import Array, formula, lean_kernel
 from mfif.kernels.lanes import weight_exp2
-from mfif.kernels.lean import lean_kernel
 from mfif.kernels.rows import aligned, contrast, padded, raw, read_row, write_row
 from mfif.kernels.simd import LANES, load, splat, store
 from mfif.kernels.threads import parallel

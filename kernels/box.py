@@ -6,9 +6,8 @@ step from four shifted copies, which vectorises and never subtracts.
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.jit import Array, lean_kernel
 from mfif.kernels.lanes import accumulate
-from mfif.kernels.lean import lean_kernel
 from mfif.kernels.rows import aligned, mirror, padded, raw, read_row, write_row
 from mfif.kernels.simd import LANES, load, splat, store
 from mfif.kernels.threads import parallel

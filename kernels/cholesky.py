@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.jit import Array, formula, kernel
-from mfif.kernels.lean import lean_kernel
+from mfif.kernels.jit import Array, formula, kernel, lean_kernel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

@@ -10,44 +10,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.jit import Array
-from mfif.kernels.lanes import pick, sums_before
-from mfif.kernels.lean import lean_kernel
-from mfif.kernels.rows import aligned, padded
-from mfif.kernels.sheets import from_sheet, new_sheet, to_sheet, turn
-from mfif.kernels.simd import LANES, load, splat, store, where_less
+from mfif.kernels.jit import Array, formula, lean_kernel
+from mfif.kernels.lanes import pick, sums_before, vectors
+from mfif.kernels.rows import aligned
+from mfif.kernels.sheets import fill, from_sheet, new_sheet, turn
+from mfif.kernels.simd import LANES, Vector, load, splat, store, where_less
 from mfif.kernels.threads import parallel
 
 # Distances are in box radii. No box crosses a gap this long, so longer ones are cut to it.
 FAR = np.float32(1.25)
-VALUE, BEFORE, SLOPE, INTEGRAL = range(4)
+
+# A channel's table has four vectors a block. For the gap after each sample they hold: the value at its start
+# as extrapolated back from its end, which differs only if the gap was cut; the value itself; half the slope;
+# and the integral from the start of the block.
+EXTRAPOLATED, VALUE, HALF_SLOPE, INTEGRAL = range(4)
 
 
 class _Line(NamedTuple):
-    """One row or column, with a block of unreachable samples at each end."""
+    """Room for one row or column, with a block of unreachable samples at each end."""
 
     gaps: Array
     places: Array
     """Each sample's distance from the first of its block."""
-    tables: Array
-    """(C, 4, length), for the gap after each sample: the value at its start, the same as extrapolated back
-    from its end if it was cut, half the slope, and the integral from the start of the block."""
+    table: Array
     bases: Array
-    """(blocks, C + 1) float64: each channel's integral, and the distance, up to the start of a block."""
+    """The float64 distance, and later a channel's integral, up to the start of each block."""
+    pairs: Array
+    """(pairs, 2): a block of boxes, and a block of samples among which some of their ends lie."""
+    found: Array
+    """Two vectors for each pair: the last sample before each end, and how far the end lies beyond it."""
     ends: Array
-    """(2, C + 1, length): each channel's integral, and the count of samples, up to the ends of each box."""
+    """Four vectors a block: a channel's integral up to the lower and upper ends, and the count of samples."""
 
 
 def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], interpolate: bool) -> Array:
     """Return an (H, W, C) image after a pass for each of `radii`. `ratio` is σs/σr in the guide's units."""
     height, width, channels = image.shape
-    sheet = to_sheet(image, guide, ratio, decaying=False)
+    sheet = new_sheet(height, channels, width)
+    parallel(fill, height, sheet, image, guide, ratio, False, cost=width * channels)
 
     def new_line(length: int) -> _Line:
-        size = padded(length + 3 * LANES)
-        gaps, places = aligned((2, size))
-        bases = np.zeros((size // LANES, channels + 1))
-        return _Line(gaps, places, aligned((channels, 4, size)), bases, aligned((2, channels + 1, size)))
+        blocks = length // LANES + 4
+        gaps, places = aligned((2, blocks * LANES))
+        table, ends = aligned((2, 4 * blocks * LANES))
+        pairs, found = np.empty((4 * blocks, 2), np.uint32), aligned((8 * blocks * LANES,))
+        return _Line(gaps, places, table, np.zeros(blocks), pairs, found, ends)
 
     def rows(scale: float, start: int, stop: int) -> None:
         _rows(sheet, width, channels, scale, interpolate, new_line(width), start, stop)
@@ -96,94 +103,107 @@ def _rows(
     stop: int,
 ) -> None:
     _, planes, pitch = sheet.shape
-    size = line.gaps.size
-    for at in range(start * planes * pitch, stop * planes * pitch, planes * pitch):
-        _integrate(sheet, at, width, scale, interpolate, line)
-        for side in range(2):
-            _find_ends(line, width, side, interpolate)
-        upper = (channels + 1) * size
-        for x in range(0, width, LANES):
-            i = channels * size + LANES + x
-            inverse = (
-                splat(0.5)
-                if interpolate
-                else 1 / (load(line.ends, upper + i, LANES) - load(line.ends, i, LANES))
-            )
-            for channel in range(channels):
-                i = channel * size + LANES + x
-                box = load(line.ends, upper + i, LANES) - load(line.ends, i, LANES)
-                store(sheet, at + channel * pitch + x, box * inverse, LANES)
+    blocks, ends = -(-width // LANES), vectors(line.ends)
+    for row in range(start * planes * pitch, stop * planes * pitch, planes * pitch):
+        _measure(sheet, row + channels * pitch, width, scale, line)
+        middle = _search(line, blocks, np.intp(0), np.intp(0))
+        last = _search(line, blocks, np.intp(1), middle)
+        for at in range(row, row + channels * pitch, pitch):
+            _integrate(sheet, at, width, interpolate, line)
+            _look_up(line, np.intp(0), np.intp(0), middle, interpolate)
+            _look_up(line, np.intp(1), middle, last, interpolate)
+            for block in range(blocks):
+                i = 4 * (block + 1)
+                box = ends[i + 1] - ends[i]
+                store(
+                    sheet,
+                    at + block * LANES,
+                    box * 0.5 if interpolate else box / (ends[i + 3] - ends[i + 2]),
+                    LANES,
+                )
 
 
 @lean_kernel
-def _integrate(sheet: Array, at: int, width: int, scale: float, interpolate: bool, line: _Line) -> None:
-    """Fill `line`, but for its `ends`, from the row of `sheet` at flat index `at`."""
-    gaps, places, tables, bases, _ = line
-    channels, size, pitch = len(tables), gaps.size, sheet.shape[2]
-    blocks = -(-width // LANES) + 2
-    store(gaps, 0, splat(FAR), LANES)
-    for x in range(0, width, LANES):
-        store(gaps, LANES + x, load(sheet, at + channels * pitch + x, LANES) * scale, LANES)
-    for x in range(LANES + width - 1, blocks * LANES, LANES):
-        store(gaps, x, splat(FAR), LANES)
-    distance = 0.0
-    for block in range(blocks):
-        before, total = sums_before(min(load(gaps, block * LANES, LANES), FAR))
-        store(places, block * LANES, before, LANES)
+def _measure(sheet: Array, at: int, width: int, scale: float, line: _Line) -> None:
+    """Fill `gaps`, `places` and `bases` from the distances at flat index `at`."""
+    gaps, places, distance = vectors(line.gaps), vectors(line.places), 0.0
+    for block in range(-(-width // LANES) + 2):
+        x = (block - 1) * LANES
+        gap = splat(FAR)
+        if 0 <= x < width - 1:
+            gap = load(sheet, at + x, width - 1 - x) * scale
+            gap = where_less(0, gap, gap, FAR)
+        gaps[block] = gap
+        places[block], total = sums_before(min(gap, FAR))
         distance += total
-        bases[block + 1, channels] = distance
-    for channel in range(channels):
-        source, to = at + channel * pitch, channel * 4 * size
-        store(tables, to, pick(load(sheet, source, 1), splat(0)), LANES)
-        for x in range(0, width, LANES):
-            store(tables, to + LANES + x, load(sheet, source + x, LANES), LANES)
-        for x in range(LANES + width, blocks * LANES + 1, LANES):
-            store(tables, to + x, pick(load(sheet, source + width - 1, 1), splat(0)), LANES)
-        integral = 0.0
-        for block in range(blocks):
-            i = to + block * LANES
-            area = following = load(tables, i + 1, LANES)
-            if interpolate:
-                gap = load(gaps, block * LANES, LANES)
-                half_slope = (following - load(tables, i, LANES)) / (gap + gap)
-                half_rise = half_slope * min(gap, FAR)
-                area = (following - half_rise) * min(gap, FAR)
-                store(tables, i + BEFORE * size, following - half_rise - half_rise, LANES)
-                store(tables, i + SLOPE * size, half_slope, LANES)
-            before, total = sums_before(area)
-            store(tables, i + INTEGRAL * size, before, LANES)
-            integral += total
-            bases[block + 1, channel] = integral
+        line.bases[block + 1] = distance
 
 
 @lean_kernel
-def _find_ends(line: _Line, width: int, side: int, interpolate: bool) -> None:
-    """Fill ``line.ends[side]``, with 0 for the lower end. Integrals count from the box's own block."""
-    _, places, tables, bases, ends = line
-    channels, size = len(tables), places.size
-    reach, start = 2 * side - 1, (VALUE if side else BEFORE) * size
-    own, block, last = 1, 0, -(-width // LANES)
-    while own <= last:
-        wanted = load(places, own * LANES, LANES) + (bases[own, channels] + reach - bases[block, channels])
-        known = load(places, block * LANES, LANES)
-        lane = where_less(wanted, places[block * LANES + 8], 0, 8)
-        for step in 4, 2, 1:
-            lane = where_less(wanted, pick(known, lane + step), lane, lane + step)
-        beyond = wanted - pick(known, lane)
-        to = side * (channels + 1) * size + own * LANES
-        for channel in range(channels):
-            i = channel * 4 * size + block * LANES
-            integral = pick(load(tables, i + INTEGRAL * size, LANES), lane)
-            if interpolate:
-                half_slope = pick(load(tables, i + SLOPE * size, LANES), lane)
-                integral += beyond * (pick(load(tables, i + start, LANES), lane) + beyond * half_slope)
-            integral += bases[block, channel] - bases[own, channel]
-            # An end that lies before this block keeps what an earlier block gave it.
-            store(ends, to, where_less(wanted, 0, load(ends, to, LANES), integral), LANES)
-            to += size
-        if not interpolate:
-            count = lane + (block - own) * LANES
-            store(ends, to, where_less(wanted, 0, load(ends, to, LANES), count), LANES)
-        advance = bases[block + 1, channels] <= bases[own + 1, channels] + reach
-        block += advance
-        own += 1 - advance
+def _search(line: _Line, blocks: int, side: int, pair: int) -> int:
+    """Locate the lower (`side` 0) or upper ends of all boxes, from `pair` on. Return the next free pair."""
+    places, found, ends = vectors(line.places), vectors(line.found), vectors(line.ends)
+    bases, pairs, reach = line.bases, line.pairs, 2.0 * side - 1
+    own, block, count = 1, 0, splat(0)
+    while own <= blocks:
+        wanted = places[own] + (bases[own] + reach - bases[block])
+        known = places[block]
+        lane = splat(0)
+        for quarter in 4, 8, 12:
+            lane = where_less(wanted, line.places[block * LANES + quarter], lane, quarter)
+        first = lane
+        for step in 1, 2, 3:
+            lane = where_less(wanted, pick(known, first + step), lane, first + step)
+        found[2 * pair], found[2 * pair + 1] = lane, wanted - pick(known, lane)
+        # An end that lies before this block keeps what an earlier block gave it.
+        ends[4 * own + 2 + side] = count = where_less(wanted, 0, count, lane + (block - own) * LANES)
+        pairs[pair, 0], pairs[pair, 1] = own, block
+        advance = bases[block + 1] <= bases[own + 1] + reach
+        own, block, pair = own + 1 - advance, block + advance, pair + 1
+    return pair
+
+
+@lean_kernel
+def _integrate(sheet: Array, at: int, width: int, interpolate: bool, line: _Line) -> None:
+    """Fill `table` and `bases` from the values at flat index `at`."""
+    gaps, table, integral = vectors(line.gaps), vectors(line.table), 0.0
+    for block in range(-(-width // LANES) + 2):
+        x = (block - 1) * LANES
+        if 0 <= x < width - LANES:
+            value, area = load(sheet, at + x, LANES), load(sheet, at + x + 1, LANES)
+        else:
+            value, area = _clamped(sheet, at, x, width), _clamped(sheet, at, x + 1, width)
+        if interpolate:
+            following, length = area, min(gaps[block], FAR)
+            half_slope = (following - value) * 0.5 / gaps[block]
+            middle = following - half_slope * length
+            area = middle * length
+            table[4 * block + EXTRAPOLATED] = middle - half_slope * length
+            table[4 * block + VALUE] = value
+            table[4 * block + HALF_SLOPE] = half_slope
+        table[4 * block + INTEGRAL], total = sums_before(area)
+        integral += total
+        line.bases[block + 1] = integral
+
+
+@formula
+def _clamped(sheet: Array, at: int, x: int, width: int) -> Vector:
+    """Return 16 values of a row from `x` on, with its first and last value repeated outside it."""
+    first = min(max(x, 0), width - 1)
+    lanes = sums_before(splat(1))[0] + (x - first)
+    return pick(load(sheet, at + first, width - first), min(max(lanes, 0), width - 1 - first))
+
+
+@lean_kernel
+def _look_up(line: _Line, side: int, start: int, stop: int, interpolate: bool) -> None:
+    """Find the integral up to the ends on one side. It counts from the block of the box's own sample."""
+    table, found, ends = vectors(line.table), vectors(line.found), vectors(line.ends)
+    bases, result = line.bases, splat(0)
+    for pair in range(start, stop):
+        own, block = line.pairs[pair, 0], line.pairs[pair, 1]
+        lane, beyond = found[2 * pair], found[2 * pair + 1]
+        integral = pick(table[4 * block + INTEGRAL], lane) + (bases[block] - bases[own])
+        if interpolate:
+            value = pick(table[4 * block + (VALUE if side else EXTRAPOLATED)], lane)
+            integral += beyond * (value + beyond * pick(table[4 * block + HALF_SLOPE], lane))
+        ends[4 * own + side] = result = where_less(beyond, 0, result, integral)

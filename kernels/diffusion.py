@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.jit import Array, lean_kernel
 from mfif.kernels.lanes import weight_exp2
-from mfif.kernels.lean import lean_kernel
 from mfif.kernels.rows import aligned, contrast, padded, read_rows, written_rows
 from mfif.kernels.simd import LANES, load, store
 from mfif.kernels.threads import parallel

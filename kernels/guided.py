@@ -4,7 +4,6 @@ A tile streams down the image. Each row's window means are fitted at once, and t
 until their own window is complete. Tiles are narrow enough for all of that to stay in the cache.
 """
 
-import functools
 import itertools
 from typing import NamedTuple
 
@@ -12,10 +11,9 @@ import numpy as np
 
 from mfif.kernels.backend import Backend
 from mfif.kernels.box import mean_across, new_line, radii
-from mfif.kernels.jit import Array, formula
+from mfif.kernels.jit import Array, formula, lean_kernel
 from mfif.kernels.lanes import accumulate, vectors
-from mfif.kernels.lean import lean_kernel
-from mfif.kernels.ridge import fit
+from mfif.kernels.ridge import fit, plan
 from mfif.kernels.rows import aligned, mirror, padded, raw, read_row, write_row
 from mfif.kernels.simd import LANES, load, splat, store
 from mfif.kernels.threads import parallel
@@ -31,12 +29,8 @@ class _Job(NamedTuple):
     across: int
     eps: np.float32
     origin: Array
-    """What is subtracted from each distinct channel, the guide's first, to keep its variance precise.
-    One more channel, of zeros less −1, stands for 1."""
     factors: Array
-    """(K, 2): the two channels of each distinct product."""
     entries: Array
-    """Which of the K products belongs in each entry of the table that `fit` takes."""
 
 
 class _Scratch(NamedTuple):
@@ -60,10 +54,7 @@ def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float
     height, width, channels, _ = source.shape
     guides = edges.shape[2]
     down, across = radii(radius, height, width)
-    distinct = [guide] if guide is image else [guide, image]
-    least = [array[:: height // 8 + 1, :: width // 8 + 1].min((0, 1)) for array in distinct]
-    origin = np.hstack([*least, -1], dtype=np.float32)
-    factors, entries = _products(guides, channels, origin.size - 1)
+    origin, factors, entries = plan(backend, image, guide)
     job = _Job(source, edges, raw(out), down, across, np.float32(eps), origin, factors, entries)
     tiles = -(-width // max(TILE, 32 * across))
     widest = min(width, -(-width // tiles) + 4 * across)
@@ -84,15 +75,6 @@ def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float
 
     parts = max(1, height // (2 * down))  # A band repeats the work of `down` rows on each side.
     parallel(bands, parts, cost=height * width * models / parts)
-
-
-@functools.cache
-def _products(guides: int, channels: int, distinct: int) -> tuple[Array, Array]:
-    """Return a job's `factors` and `entries`. An image that guides itself needs far fewer products."""
-    columns = [*range(guides), *range(distinct - channels, distinct)]
-    pairs = np.sort([(row, column) for row in (distinct, *range(guides)) for column in columns])
-    factors, entries = np.unique(pairs, axis=0, return_inverse=True)
-    return np.ascontiguousarray(factors), entries.ravel()
 
 
 @lean_kernel

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mfif.kernels.jit import formula
-from mfif.kernels.simd import _FLOATS, _INT, _INTS, LANES, Vector, _Memory, _shuffle, _vector
+from mfif.kernels.simd import _FLOATS, _INT, _INTS, LANES, Vector, _call, _Memory, _shuffle, _vector
 
 
 @intrinsic
@@ -91,12 +92,34 @@ def sums_before(typing: Any, value: Any) -> Any:
     return types.Tuple((_vector, types.float32))(_vector), emit
 
 
+def _pick_in_halves(builder: Any, value: Any, numbers: Any) -> Any:
+    """Emit `pick` for AVX2, which permutes eight lanes at a time."""
+
+    def halves(vector: Any) -> list[Any]:
+        orders = (ir.VectorType(_INT, 8)(list(range(start, start + 8))) for start in (0, 8))
+        return [builder.shuffle_vector(vector, vector, order) for order in orders]
+
+    def picked(half: Any) -> Any:
+        low, high = (
+            _call(builder, "llvm.x86.avx2.permps", half.type, half, part) for part in halves(numbers)
+        )
+        return _shuffle(builder, low, high, range(LANES))
+
+    return builder.select(builder.icmp_signed("<", numbers, _INTS([8] * LANES)), *map(picked, halves(value)))
+
+
 @intrinsic
 def pick(typing: Any, value: Any, lanes: Any) -> Any:
-    """Return ``value[lanes]``, for whole numbers from 0 to 15. LLVM makes it one permutation where it can."""
+    """Return ``value[lanes]``, for whole numbers from 0 to 15."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         numbers, result = builder.fptosi(args[1], _INTS), args[0]
+        # LLVM does not reliably turn the portable form into a permutation.
+        features = context.codegen().magic_tuple()[2].split(",")
+        if "+avx512f" in features:
+            return _call(builder, "llvm.x86.avx512.permvar.sf.512", _FLOATS, args[0], numbers)
+        if "+avx2" in features:
+            return _pick_in_halves(builder, args[0], numbers)
         for lane in map(_INT, range(LANES)):
             picked = builder.extract_element(args[0], builder.extract_element(numbers, lane))
             result = builder.insert_element(result, picked, lane)

@@ -4,11 +4,34 @@ A window's statistics form a table with a column for each channel, the guide's f
 Row ``1 + i`` holds the means of their products with the guide's channel i, from column i on.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from mfif.kernels.jit import formula
+from mfif.kernels.backend import Backend
+from mfif.kernels.jit import Array, formula
+
+
+def plan(backend: Backend, image: Any, guide: Any) -> tuple[Array, Array, Array]:
+    """Return the `origin`, `factors` and `entries` from which the tables for an image are made.
+
+    `origin` is subtracted from each distinct channel, the guide's first, to keep its variance precise. One
+    more channel, of zeros less −1, stands for 1. `factors` holds the two channels of each distinct product,
+    and `entries` says which product's mean belongs in each entry of a table.
+    """
+    samples = [backend.sample(array) for array in ([guide] if guide is image else [guide, image])]
+    least = [np.atleast_1d(s[:: len(s) // 8 + 1, :: s.shape[1] // 8 + 1].min((0, 1))) for s in samples]
+    origin = np.concatenate([*least, [-1]], dtype=np.float32)
+    return origin, *_products(least[0].size, least[-1].size, origin.size - 1)
+
+
+@functools.cache
+def _products(guides: int, channels: int, distinct: int) -> tuple[Array, Array]:
+    columns = [*range(guides), *range(distinct - channels, distinct)]
+    pairs = np.sort([(row, column) for row in (distinct, *range(guides)) for column in columns])
+    factors, entries = np.unique(pairs, axis=0, return_inverse=True)
+    return np.ascontiguousarray(factors, np.int32), entries.ravel().astype(np.int32)
 
 
 @formula

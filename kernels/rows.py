@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mfif.kernels.jit import Array, formula
+from mfif.kernels.jit import Array, formula, lean_kernel
 from mfif.kernels.lanes import deinterleave, interleave, retyped
-from mfif.kernels.lean import lean_kernel
 from mfif.kernels.simd import LANES, Vector, load, store
 from mfif.kernels.threads import parallel
 
@@ -27,9 +26,9 @@ def padded(length: int) -> int:
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Any = np.zeros) -> Array:
-    """Return an array that starts on a cache line."""
+    """Return an array that starts on a cache line. A vector that is read at its very end stays in memory."""
     size = math.prod(shape)
-    memory = make(size + LANES, dtype)
+    memory = make(size + 2 * LANES, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
 

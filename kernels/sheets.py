@@ -8,12 +8,10 @@ import math
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.jit import Array, lean_kernel
 from mfif.kernels.lanes import weight_exp2
-from mfif.kernels.lean import lean_kernel
 from mfif.kernels.rows import aligned, contrast, padded, raw, read_row, written_rows
-from mfif.kernels.simd import LANES, store, transpose
-from mfif.kernels.threads import parallel
+from mfif.kernels.simd import LANES, prefetch, store, transpose
 
 
 def new_sheet(height: int, channels: int, width: int) -> Array:
@@ -21,21 +19,15 @@ def new_sheet(height: int, channels: int, width: int) -> Array:
     return aligned((-(-height // LANES) * LANES, channels + 2, padded(width)), make=np.empty)
 
 
-def to_sheet(image: Array, guide: Array, scale: float, decaying: bool) -> Array:
-    """Return an (H, W, C) image as a sheet, linked by the differences Δ between the pixels of `guide`.
+def fill(
+    sheet: Array, image: Array, guide: Array, scale: float, decaying: bool, start: int, stop: int
+) -> None:
+    """Copy rows of an (H, W, C) image to `sheet`, linked by the differences Δ between the pixels of `guide`.
 
     A link is ``exp(-scale·‖Δ‖₂)`` if `decaying`, and otherwise the distance ``1 + scale·‖Δ‖₁``.
     """
-    height, width, channels = image.shape
-    sheet = new_sheet(height, channels, width)
-    factor = np.float32(min(scale, 1e20))
-
-    def band(start: int, stop: int) -> None:
-        rows = aligned((2, guide.shape[2], padded(width + 1)))
-        _fill(raw(image), raw(guide), factor, decaying, sheet, rows, start, stop)
-
-    parallel(band, height, cost=sheet[0].size / 2)
-    return sheet
+    rows = aligned((2, guide.shape[2], padded(guide.shape[1] + 1)))
+    _fill(raw(image), raw(guide), np.float32(min(scale, 1e20)), decaying, sheet, rows, start, stop)
 
 
 def from_sheet(sheet: Array, like: Array) -> Array:
@@ -49,6 +41,10 @@ def turn(source: Array, at: int, height: int, width: int, target: Array, to: int
     stride, step = source.shape[1] * source.shape[2], target.shape[1] * target.shape[2]
     for y in range(0, height, LANES):
         for x in range(0, width, LANES):
+            # The processor does not follow 16 streams by itself.
+            ahead = at + (y * stride + x + 4 * LANES if width > LANES else (y + LANES) * stride)
+            for row in range(LANES):
+                prefetch(source, ahead + row * stride)
             transpose(source, at + y * stride + x, stride, target, to + x * step + y, step)
 
 

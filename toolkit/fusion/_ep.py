@@ -1,0 +1,63 @@
+"""A focus measure refined by any one of the edge-preserving filters."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from mfif import filters
+from mfif._frames import Frame
+from mfif.filters._inputs import margin_of
+from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._streaming import select
+from mfif.kernels.jit import Array
+from mfif.kernels.laplacian import laplacian_size
+
+# Chosen on simulated pairs: the most right decisions among the settings within 1 dB of a filter's best PSNR.
+SETTINGS: dict[str, dict[str, Any]] = {
+    "bilateral": {"sigma_s": 4, "sigma_r": 0.1},
+    "domain_transform": {"sigma_s": 8, "sigma_r": 0.2},
+    "edge_aware": {"sigma_s": 8, "sigma_r": 0.1},
+    "fast_global_smoother": {"strength": 15, "sigma_r": 0.03},
+    "guided": {"radius": 5, "eps": 0.01},
+    "l0_smoothing": {"strength": 0.005},
+    "perona_malik": {"sigma_r": 0.1, "iterations": 50},
+    "rolling_guidance": {"sigma_s": 5, "sigma_r": 0.1},
+    "total_variation": {"strength": 0.5},
+    "weighted_least_squares": {"strength": 0.5},
+}
+
+
+def ep(frames: Iterator[Frame], request: Request, *, filter: str = "guided", **settings: Any) -> Fused:
+    """Copy each pixel from the frame with the largest modified Laplacian, after `filter` has smoothed it.
+
+    `filter` names a function in `mfif.filters`. If that takes a guide, the frame is the guide. `settings` are
+    its arguments, and replace those in `SETTINGS`.
+
+    The measure is from S. K. Nayar and Y. Nakagawa, "Shape from focus", IEEE TPAMI 16(8), 1994.
+    """
+    function, arguments = _bind(filter, settings)
+
+    def score(grey: Array) -> Array:
+        guide = {"guide": grey} if "guide" in inspect.signature(function).parameters else {}
+        return function(laplacian_size(grey, modified=True), **guide, **arguments)
+
+    return select(frames, request, score)
+
+
+def reach(*, filter: str = "guided", **settings: Any) -> Reach:
+    """The filter's own margin, and one pixel for the Laplacian."""
+    return Reach(1 + margin_of(*_bind(filter, settings)))
+
+
+def _bind(name: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Return a filter, and the values of its own parameters."""
+    if name not in filters.__all__:
+        raise ValueError(f"filter is {name!r}; choose from {', '.join(filters.__all__)}")
+    function = getattr(filters, name)
+    parameters = inspect.signature(function).parameters.values()
+    own = {
+        p.name: p.default for p in parameters if p.name not in ("image", "guide", "channel_axis", "device")
+    }
+    if unknown := settings.keys() - own:
+        raise TypeError(f"filter {name} has no option {min(unknown)!r}; it takes {', '.join(own)}")
+    return function, own | SETTINGS.get(name, {}) | settings
