@@ -169,6 +169,15 @@ def test_raw_frames_share_one_gain_and_white_balance(tmp_path):
     assert stack.metadata(1).exif[271] == "Maker"
 
 
+def test_a_truncated_raw_file_is_refused(tmp_path):
+    pytest.importorskip("rawpy")
+    path = tmp_path / "a.dng"
+    save_raw(path, np.ones((48, 64)))
+    path.write_bytes(path.read_bytes()[:-999])
+    with pytest.raises(ValueError, match=r"a.dng.*truncated"):
+        io.imread(path)
+
+
 def test_raw_without_the_extra_names_it(tmp_path, monkeypatch):
     save_raw(tmp_path / "a.dng", np.ones((48, 64)))
     monkeypatch.setitem(sys.modules, "rawpy", None)

@@ -45,7 +45,8 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
     except OSError as error:
         if error.filename not in (None, draft, str(draft)) or error.__cause__:  # It is about another file.
             raise
-        raise type(error)(f"cannot write {path}: {error.strerror or error}") from error
+        cause = error.strerror or f"{error}; is the disk full?"  # NumPy tells only of a short write.
+        raise type(error)(f"cannot write {path}: {cause}") from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mfif.io._metadata import Metadata, tiff_exif
-from mfif.io._plane import Array, Plane
+from mfif.io._plane import Array, Plane, Unsupported, reading
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's number for each of LibRaw's `flip` codes
 _SRGB_CURVE = (2.4, 12.92)
@@ -24,24 +25,31 @@ def planes(path: Path) -> list[Plane]:
     return [Plane(path, shape, np.dtype(np.uint16), decode, describe, False, _ORIENTATIONS[sizes.flip & 7])]
 
 
-def balanced_like(plane: Plane, model: Plane) -> Plane:
-    """Return `plane` developed with the white balance that the camera chose for `model`."""
-    return dataclasses.replace(plane, decode=functools.partial(_develop, plane.path, model.path))
+def balanced_like(model: Plane, planes: Sequence[Plane]) -> list[Plane]:
+    """Return `planes`, to be developed with the white balance that the camera chose for `model`."""
+    with reading(model.name), _open(model.path) as raw:
+        balance = raw.camera_whitebalance
+    return [dataclasses.replace(p, decode=functools.partial(_develop, p.path, balance)) for p in planes]
 
 
-def _open(path: Path) -> Any:
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[Any]:
     try:
         import rawpy
     except ImportError as error:
         raise ImportError("camera raw files need rawpy; run: pip install 'mfif[raw]'") from error
-    with path.open("rb") as file:
-        return rawpy.imread(file)
+    try:
+        with rawpy.imread(str(path)) as raw:
+            yield raw
+    except rawpy.LibRawFileUnsupportedError as error:
+        raise Unsupported("LibRaw does not know its format; upgrade rawpy, or convert it to DNG") from error
+    except rawpy.LibRawIOError as error:
+        raise EOFError("its data is truncated") from error
 
 
-def _develop(path: Path, model: Path | None = None) -> Array:
-    with _open(model or path) as raw:
-        balance = raw.camera_whitebalance
+def _develop(path: Path, balance: list[float] | None = None) -> Array:
     with _open(path) as raw:
+        balance = balance or raw.camera_whitebalance
         return raw.postprocess(
             user_wb=balance if balance[0] > 0 else None,
             user_flip=0,

@@ -34,7 +34,7 @@ class Stack(Sequence[Array]):
         if all(is_raw(plane.path) for plane in planes):
             from mfif.io._raw import balanced_like
 
-            planes = [balanced_like(plane, middle) for plane in planes]
+            planes = balanced_like(middle, planes)
         self._planes = list(planes)
         self.names = [plane.name for plane in planes]
         """What messages call each frame."""

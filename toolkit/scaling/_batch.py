@@ -32,6 +32,8 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
 }
+# The client stops the workers. If Ctrl-C reached them too, each would print a traceback.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextlib.contextmanager
@@ -48,6 +50,7 @@ def local_client(workers: int, threads: int) -> Iterator[Any]:
             scheduler_kwargs={"dashboard": False},
             memory_limit=None,  # Dask would pause a worker to spill results, and these tasks have none.
             silence_logs=logging.CRITICAL,
+            preload=[_IGNORE_CTRL_C],
             env={"MFIF_NUM_THREADS": str(threads)},
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

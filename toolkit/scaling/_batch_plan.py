@@ -57,9 +57,7 @@ class Batch:
             paths = {str(path).casefold() for path in job.paths}
             among_frames = job.output.is_relative_to(self.root) and not self.folder.is_relative_to(self.root)
             if paths & taken or among_frames:
-                yield Outcome(
-                    name, "failed", f"{job.output} is taken; rename {job.stack.paths[0]} or its folder"
-                )
+                yield Outcome(name, "failed", f"{job.output} is taken; rename this stack's file or folder")
             else:
                 yield done if isinstance(done := resumed(name, job), Outcome) else (name, job)
             taken |= paths
@@ -72,9 +70,7 @@ class Batch:
             images = list_images(folder)
             inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
         except OSError as error:
-            yield Outcome(
-                self._name(folder, is_file=False), "failed", f"cannot read {folder}: {error.strerror}"
-            )
+            yield Outcome(self._name(folder, is_file=False), "failed", str(error))
             return
         for label, paths in group_by_name(images, self.plane_number).items():
             yield from self._among(paths, bool(label) or not inner, label)
@@ -110,9 +106,8 @@ class Batch:
     def _job(self, name: str, stack: Stack) -> Job:
         lossless = ".tif" if self.suffix == ".jpg" else self.suffix
         maps = {kind: self.folder / f"{name}_{kind}{lossless}" for kind in self.maps}
-        return Job(
-            stack, self.folder / (name + self.suffix), maps, self.options, self.quality, self.overwrite
-        )
+        output = self.folder / (name + self.suffix)
+        return Job(stack, output, maps, self.options, self.quality, self.overwrite)
 
 
 def resumed(name: str, job: Job) -> Outcome | Job:
@@ -130,7 +125,7 @@ def resumed(name: str, job: Job) -> Outcome | Job:
 def _stacks(name: str, planes: list[Plane]) -> Iterator[Outcome | tuple[str, Stack]]:
     try:
         stacks = split_stacks(planes)
-    except ValueError as error:
+    except READ_ERRORS as error:
         yield Outcome(name, "failed", str(error))
     else:
         yield from ((f"{name}_{label}" if label else name, stack) for label, stack in stacks.items())
