@@ -1,9 +1,11 @@
 """The ONNX file's format, and cutting its graph at the edge-aware nodes."""
 
+import functools
+import importlib.machinery
+import importlib.util
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import onnx
 from google.protobuf.message import DecodeError
 
 FORMAT, FORMAT_KEY = 1, "mfif.format"
@@ -45,7 +47,7 @@ def read(path: Path) -> Graph:
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{problem} (this one is over {LARGEST_FILE >> 20} MiB)")
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
+        model = _schema().ModelProto.FromString(path.read_bytes())
         version = int({entry.key: entry.value for entry in model.metadata_props}[FORMAT_KEY])
         graph = _cut(model) if version == FORMAT else None
     except (DecodeError, KeyError, IndexError, ValueError) as error:
@@ -53,6 +55,16 @@ def read(path: Path) -> Graph:
     if graph is None:
         raise ValueError(f"{path} has model format {version}, and this mfif reads {FORMAT}; upgrade mfif")
     return graph
+
+
+@functools.cache
+def _schema() -> Any:
+    """Load ONNX's protobuf classes alone. Importing the whole package would add half to a short run."""
+    package: Any = importlib.util.find_spec("onnx")
+    spec: Any = importlib.machinery.PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _needed(nodes: list[Any], wanted: set[str]) -> list[Any]:
@@ -78,17 +90,19 @@ def _cut(model: Any) -> Graph:
             later = {OUTPUT, *(name for node in nodes[stop:] for name in node.input)}
             inputs, outputs = sorted((used - made) & values.keys()), sorted(made & later)
             weights = [tensor for tensor in model.graph.initializer if tensor.name in used]
-            ends = ([values[name] for name in names] for names in (inputs, outputs))
-            graph = onnx.helper.make_graph(run, "piece", *ends, weights)  # type: ignore[call-arg]
+            first, last = ([values[name] for name in names] for names in (inputs, outputs))
+            graph = _schema().GraphProto(
+                name="piece", node=run, input=first, output=last, initializer=weights
+            )
             # ONNX Runtime folds a sum into a convolution only if it knows that the shapes agree.
             graph.value_info.extend(values[name] for name in sorted(made - later))
-            piece = onnx.helper.make_model(
-                graph, opset_imports=model.opset_import, ir_version=model.ir_version
+            piece = _schema().ModelProto(
+                graph=graph, opset_import=model.opset_import, ir_version=model.ir_version
             )
             steps.append(Piece(piece.SerializeToString(), inputs, outputs))
             shared.update(outputs)
         if stop < len(nodes):
-            settings = {item.name: onnx.helper.get_attribute_value(item) for item in nodes[stop].attribute}
+            settings = {item.name: item.s or item.i for item in nodes[stop].attribute}
             features, guide, sigmas = nodes[stop].input
             output, wang = nodes[stop].output[0], settings["distance"] == b"wang"
             steps.append(EdgeAware(features, guide, sigmas, output, wang, settings["iterations"]))
