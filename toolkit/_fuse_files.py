@@ -46,7 +46,7 @@ class Job:
         reference = self.check()
         metadata = dataclasses.replace(self.stack.metadata(reference), software=FUSED)
         full = bool(self.maps) or metadata.alpha
-        result = mfif.fuse(_Counted(self.stack, advance), full_output=full, **self.options)
+        result = mfif.fuse(Counted(self.stack, advance), full_output=full, **self.options)
         image = result.image if full else result
         if (opacity := self.stack.opacity(reference)) is not None:
             left, top = np.rint(result.transforms[reference][:2, 2]).astype(int)
@@ -94,7 +94,7 @@ class Job:
         return result.depth() if check_format(self.maps[name]) == "TIFF" else result.depth() / last
 
 
-class _Counted(Sequence[Array]):
+class Counted(Sequence[Array]):
     """A stack that reports each frame that it hands out."""
 
     def __init__(self, stack: Stack, advance: Callable[[], None]) -> None:

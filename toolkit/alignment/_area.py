@@ -11,7 +11,9 @@ def covered_columns(transform: Array, shape: tuple[int, ...], margin: float = 0)
     start, stop = np.zeros(height), np.full(height, float(width))
     for (along_x, along_y, offset), length in zip(transform[:2], (width, height), strict=True):
         first = along_y * np.arange(height) + offset
-        low, high = ((edge - first) / (along_x or 1e-30) for edge in (margin - 0.5, length - 0.5 - margin))
+        low, high = (
+            (edge - first) / (round(along_x, 15) or 1e-30) for edge in (margin - 0.5, length - 0.5 - margin)
+        )
         start = np.maximum(start, np.ceil(np.minimum(low, high)))
         stop = np.minimum(stop, np.floor(np.maximum(low, high)) + 1)
     return np.where(start < stop, [start, stop], 0).T.astype(np.int32, order="C")

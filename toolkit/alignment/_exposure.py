@@ -9,7 +9,7 @@ import numpy as np
 
 from mfif.alignment._area import covered_columns
 from mfif.alignment._motion import laplacian, rescaled
-from mfif.alignment._view import LINEAR, View
+from mfif.alignment._view import View
 from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
 from mfif.kernels.resample import warp
@@ -20,6 +20,8 @@ EVIDENCE = 3.0
 """The first change must exceed this many times the scatter that it leaves unexplained."""
 ALIKE = 0.7
 """A channel is matched only if it correlates this well with the reference's. A constant one never does."""
+WORN = 0.004
+"""An anchor is replaced when frames scatter by this share of the brightness around it."""
 GREATEST_GAIN = 16.0
 CLIPPED = 0.97
 """Values above this share of a plateau at a channel's maximum count as clipped."""
@@ -39,58 +41,68 @@ def neutral_tone(channels: int) -> Array:
     return np.array([[1], [0], [np.inf]], np.float32).repeat(channels, axis=1)
 
 
+class _Anchor(NamedTuple):
+    view: View
+    matrix: Array
+    gain: Array | float = 1.0
+    offset: Array | float = 0.0
+
+
 class Photometer:
-    """Compares every frame with the reference itself, so that exposure cannot drift."""
+    """Follows a stack's exposure from anchor to anchor, since only frames focused alike compare well."""
 
     def __init__(self, reference: View, always: bool) -> None:
-        self.reference = reference
+        self.reference = self.anchor = _Anchor(reference, np.eye(3))
         self.flickers = always
 
-    def match(self, view: View, matrix: Array | None) -> Array | None:
-        """Return a frame's `tone` for `warp`, or None if it is exposed like the reference."""
-        factor, thumbnails = view.thumbnail_factor, view.thumbnails
-        height, width, count = thumbnails.shape
-        valid = np.ones((height, width), bool)
-        if matrix is not None:
-            matrix = rescaled(matrix, 1 / factor, (1 / factor - 1) / 2)
-            thumbnails = warp(CPU, thumbnails, matrix, neutral_tone(count), thumbnails)
-            start, stop = covered_columns(matrix, (height, width), margin=1.5).T[..., None]
-            valid = (start <= np.arange(width)) & (np.arange(width) < stop)
-        pairs = (view, thumbnails), (self.reference, self.reference.thumbnails)
-        x, y = (_brightness(small, source.scale) for source, small in pairs)
-        valid = valid[1:-1, 1:-1]
-        if valid.sum() < 25:
-            return None
-        curvature = laplacian(x + y)[valid].T
-        x, y = x[1:-1, 1:-1][valid].T, y[1:-1, 1:-1][valid].T
-        top, reference_top = _plateau(view), _plateau(self.reference)
-        fit = _fit(x, y, curvature, np.where(_unclipped(x, top) & _unclipped(y, reference_top), 1, 1e-3))
+    def turn_back(self) -> None:
+        """Go on from the reference, with the frames on its other side."""
+        self.anchor = self.reference
 
-        evident = fit.change > (NEGLIGIBLE if self.flickers else np.maximum(EVEN, EVIDENCE * fit.scatter))
-        # Defocus alone changes the brightness under one reading. Flicker changes it under both.
-        if not evident.all(axis=0).any():
+    def match(self, view: View, matrix: Array) -> Array | None:
+        """Return a frame's `tone` for `warp`, or None if it is exposed like the reference."""
+        anchor = self.anchor
+        fit = _compare(anchor.view, view, matrix @ np.linalg.inv(anchor.matrix))
+        misfits = fit.scatter.sum(axis=1)
+        reading = misfits.argmin()
+        least = np.maximum(*((NEGLIGIBLE, fit.scatter) if self.flickers else (EVEN, EVIDENCE * fit.scatter)))
+        # Defocus alone changes the brightness under one reading, so each that fits well must show a change.
+        evident = (fit.change > least)[misfits <= 1.5 * misfits.min()].all(axis=0).any()
+        self.flickers |= evident
+        step, lift = (fit.gain[reading], fit.offset[reading]) if evident else np.array([1, 0])
+        ones = np.ones(fit.gain.shape[1])
+        gain, offset = anchor.gain * step * ones, (anchor.gain * lift + anchor.offset) * ones
+        # A frame far off in exposure is clipped or noisy, and makes a poor anchor.
+        if fit.scatter[reading].max() > WORN and np.abs(np.log(step)).max() < 0.3:
+            self.anchor = _Anchor(view, matrix, gain, offset)
+        if (gain == 1).all() and not offset.any():
             return None
-        self.flickers = True
-        reading = fit.scatter.sum(axis=1).argmin()
-        gain, offset = fit.gain[reading], fit.offset[reading]
-        clipped = CLIPPED * top * gain + offset
-        return np.array([gain, offset, np.where(clipped < CLIPPED * top, clipped, np.inf)], np.float32)
+        level = CLIPPED * view.plateau
+        clipped = level * gain + offset
+        return np.array([gain, offset, np.where(clipped < level, clipped, np.inf)], np.float32)
+
+
+def _compare(anchor: View, view: View, matrix: Array) -> _Fit:
+    """Fit the exposure of `anchor` to that of `view`, where `matrix` makes them overlap."""
+    factor, thumbnails = view.thumbnail_factor, view.thumbnails
+    height, width, count = thumbnails.shape
+    matrix = rescaled(matrix, 1 / factor, (1 / factor - 1) / 2)
+    x = _brightness(warp(CPU, thumbnails, matrix, neutral_tone(count), thumbnails), view.scale)
+    y = _brightness(anchor.thumbnails, anchor.scale)
+    start, stop = covered_columns(matrix, (height, width), margin=1).T[:, 1:-1, None]
+    valid = (start <= np.arange(1, width - 1)) & (np.arange(1, width - 1) < stop)
+    if valid.sum() < 25:
+        return _Fit(np.ones((2, count // 2)), *np.zeros((3, 2, count // 2)))
+    curvature, x, y = (values[valid].T.copy() for values in (laplacian(x + y), x[1:-1, 1:-1], y[1:-1, 1:-1]))
+    return _fit(
+        x, y, curvature, np.where(_unclipped(x, view.plateau) & _unclipped(y, anchor.plateau), 1, 1e-3)
+    )
 
 
 def _brightness(thumbnails: Array, scale: float) -> Array:
     """Return the local means, and then the local root mean squares, in the frame's own units."""
     means, squares = np.split(thumbnails.astype(float), 2, axis=2)
     return np.dstack([means, np.sign(squares) * np.sqrt(np.abs(squares))]) / scale
-
-
-def _plateau(view: View) -> Array:
-    """Return the level at which each channel is clipped, or infinity."""
-    planes = view.planes[LINEAR].reshape(view.planes.shape[1], -1)
-    top = planes.max(axis=1)
-    counts = np.array(
-        [np.count_nonzero(plane >= 0.998 * most) for plane, most in zip(planes, top, strict=True)]
-    )
-    return np.where(counts > 4 + 2e-4 * planes.shape[1], top.astype(float) / view.scale, np.inf)
 
 
 def _unclipped(brightness: Array, top: Array) -> Array:
@@ -120,6 +132,8 @@ def _fit(x: Array, y: Array, curvature: Array, trust: Array) -> _Fit:
     slope, offset = solution[:, 0, 0], solution[:, 1, 0]
     alike &= np.abs(slope) < (GREATEST_GAIN - 1) / (GREATEST_GAIN + 1)
     slope, offset = slope * alike, offset * alike
-    change = np.vecdot(trust, np.abs(slope[:, None] * terms[:, 0] + offset[:, None])) / trust.sum(axis=1)
+    # Blur moves light about, but keeps its sum: only a change of the mean is evidence.
+    shares = trust / trust.sum(axis=1, keepdims=True)
+    change, scatter = np.abs(slope * np.vecdot(shares, terms[:, 0]) + offset), np.vecdot(shares, residual)
     results = (1 + slope) / (1 - slope), offset * level[:, 0] / (1 - slope), 2 * change, 2 * scatter * alike
     return _Fit(*(result.reshape(2, -1) for result in results))

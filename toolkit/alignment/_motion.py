@@ -1,6 +1,5 @@
 """The shift, rotation and scale between two frames, from pyramids of their reduced luminance."""
 
-import itertools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,10 +14,12 @@ from mfif.kernels.resample import EXACT, warp
 
 SMALLEST = 24
 """The least height and width of a level."""
-ALIKE, FAIR, CLOSE = 0.4, 0.6, 0.8
-"""Correlations of detail. Unrelated scenes stay below the first. The others call off ever wider searches."""
+ALIKE, FAIR, CLOSE = 0.4, 0.55, 0.75
+"""Correlations of detail. Unrelated scenes stay below the first, and after a search below the last."""
 GROWTH = 0.1
 """How far a bright outline may seem to spread, as a share of the blur that it gains."""
+TURNS = [scale * np.exp(0.1j * step) for scale in (0.82, 0.91, 1, 1.1, 1.22) for step in range(-3, 4)]
+"""The scales and angles that the widest search tries, as complex factors."""
 PLAIN_TONE = np.array([[1], [0], [np.inf]], np.float32)
 
 
@@ -86,12 +87,12 @@ def warp_plane(plane: Array, matrix: Array) -> Array:
 def register(first: list[Array], second: list[Array], guess: Array) -> Motion | None:
     """Return the motion between two pyramids, or None if they are not alike under any that is tried."""
     best = refine(first, second, guess)
-    for enough, search in (CLOSE, _best_shift), (FAIR, _best_similarity):
-        if best is not None and best.likeness >= enough:
-            break
-        other = refine(first, second, search(first, second))
-        if other is not None and (best is None or other.likeness > best.likeness + 0.05):
-            best = other
+    if best is not None and best.likeness >= CLOSE:
+        return best
+    for turns in [1], TURNS:
+        other = refine(first, second, _search(first, second, turns))
+        if other is not None and other.likeness >= CLOSE:
+            return other
     return best
 
 
@@ -103,13 +104,12 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
     # What the images leave open, such as the angle of a disc, stays near the guess.
     prior = np.array([values, np.array([0.05, 0.02, 0.1 * radius, 0.1 * radius, 0.03]) ** -2])
     kept = np.empty((0, registration.COLUMNS))
-    likeness = 0.0
+    likenesses: list[tuple[float, float]] = []
     for level in reversed(range(len(first))):
         unit, a = 2**level, first[level]
         spacing = min(max(min(a.shape) // 8, 4), registration.TILE)
         for _ in range(6 if level else 4):
-            local = rescaled(matrix, 1 / unit)
-            tiles = registration.measure(a, warp_plane(second[level], local), local, unit, spacing)
+            tiles = _measure(a, second[level], matrix, unit, spacing)
             table = np.concatenate([kept, tiles])
             solution, scatter = registration.fit(table, values, centre, prior)
             step, values = solution[:, 0] - values, solution[:, 0].copy()
@@ -119,7 +119,11 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
             if math.hypot(*step[:2]) * radius + math.hypot(*step[2:4]) < (0.1 if level else 0.03) * unit:
                 break
         kept = table
-        likeness = max(likeness, _likeness(tiles, spacing))
+        # Noise halves from level to level. Detail that falls faster is the moiré of a finer pattern.
+        strength = unit * tiles[:, DETAIL].sum() / max(len(tiles), 1)
+        likenesses = [pair for pair in likenesses if pair[1] > strength / 2]
+        likenesses.append((_likeness(tiles, spacing), strength))
+    likeness = max(likenesses)[0]
     if likeness < ALIKE:
         return None
     # Bright parts do not grow alike everywhere, so what their growth could feign stays in doubt.
@@ -127,14 +131,33 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
     return Motion(matrix, solution[:4, 1:5], feigned, likeness, scatter, _spread(kept, centre))
 
 
+def reverses(first: list[Array], second: list[Array], guess: Array) -> bool:
+    """Tell whether a pattern lies where `guess` expects it, but in places with its contrast reversed.
+
+    Defocus does that to gratings and checks, which then seem to have moved by half a period.
+    """
+    for level, (a, b) in enumerate(zip(first[:2], second, strict=False)):
+        tiles = _measure(a, b, guess, 2**level, registration.TILE)
+        likeness = tiles[:, LIKENESS] * tiles[:, DETAIL] / (tiles[:, DETAIL].sum() + 1e-30)
+        if np.abs(likeness).sum() > max(0.7, likeness.sum() + 0.2):
+            return True
+    return False
+
+
+def _measure(a: Array, b: Array, matrix: Array, unit: int, spacing: int) -> Array:
+    local = rescaled(matrix, 1 / unit)
+    return registration.measure(a, warp_plane(b, local), local, unit, spacing)
+
+
 def _likeness(tiles: Array, spacing: int) -> float:
-    """Return the tiles' mean correlation, less what fitting so few of them could reach by chance."""
-    detail = tiles[:, DETAIL]
-    total = detail.sum()
-    if not total:
-        return 0.0
-    count = total**2 / (detail @ detail) * (spacing / registration.TILE) ** 2
-    return float(tiles[:, LIKENESS] @ detail / total - 0.25 / math.sqrt(count + 0.5))
+    """Return the tiles' mean correlation, less what fitting so few of them could reach by chance.
+
+    Weighing tiles by their detail passes over empty ground, and weighing them alike passes over glints.
+    """
+    weights = np.array([tiles[:, DETAIL] + 1e-30, np.ones(len(tiles))])
+    weights /= weights.sum(axis=1, keepdims=True)
+    counts = (spacing / registration.TILE) ** 2 / (np.vecdot(weights, weights) + 1e-30)
+    return float(np.max(weights @ tiles[:, LIKENESS] - 0.25 / np.sqrt(counts + 0.5)))
 
 
 def _spread(tiles: Array, centre: Array) -> Array:
@@ -149,13 +172,8 @@ def laplacian(image: Array) -> Array:
     return image[1:-1, :-2] + image[1:-1, 2:] + image[:-2, 1:-1] + image[2:, 1:-1] - 4 * image[1:-1, 1:-1]
 
 
-def _best_similarity(first: list[Array], second: list[Array]) -> Array:
-    turns = itertools.product((0.82, 0.91, 1, 1.1, 1.22), np.radians(range(-18, 19, 6)))
-    return _best_shift(first, second, (scale * np.exp(1j * angle) for scale, angle in turns))
-
-
-def _best_shift(first: list[Array], second: list[Array], turns: Iterable[complex] = (1,)) -> Array:
-    """Return the similarity that correlates best, among all shifts of these scales and angles."""
+def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Array:
+    """Return the similarity that correlates best, among all shifts under these `turns`."""
     level = max(len(first) - 2, 0)
     a, b = first[level], second[level]
     size = 3 * a.shape[0] // 2, 3 * a.shape[1] // 2
@@ -166,11 +184,9 @@ def _best_shift(first: list[Array], second: list[Array], turns: Iterable[complex
         return np.fft.rfft2(detail / (np.linalg.norm(detail) + 1e-20), size)
 
     wanted = spectrum(a).conj()
-    found = []
-    for turn in turns:
-        matrix = similarity(np.array([turn.real, turn.imag, 0, 0]), centre_of(a))
-        scores = np.fft.irfft2(wanted * spectrum(warp_plane(b, matrix)), size)
-        peak = np.array(np.unravel_index(scores.argmax(), size))
-        matrix[:2, 2] += matrix[:2, :2] @ np.where(2 * peak > size, peak - size, peak)[::-1]
-        found.append((scores.max(), matrix))
-    return rescaled(max(found, key=lambda pair: pair[0])[1], 2**level)
+    matrices = [similarity(np.array([turn.real, turn.imag, 0, 0]), centre_of(a)) for turn in turns]
+    found = ((np.fft.irfft2(wanted * spectrum(warp_plane(b, matrix)), size), matrix) for matrix in matrices)
+    scores, matrix = max(found, key=lambda pair: pair[0].max())
+    peak = np.array(np.unravel_index(scores.argmax(), size))
+    matrix[:2, 2] += matrix[:2, :2] @ np.where(2 * peak > size, peak - size, peak)[::-1]
+    return rescaled(matrix, 2**level)

@@ -9,7 +9,7 @@ from mfif.alignment._view import LINEAR, View
 from mfif.kernels.jit import Array
 from mfif.kernels.registration import smooth
 
-FAINT = 1 / 6
+FAINT = 1 / 12
 """A frame with this share of another's coarse detail, or less, is empty beside it."""
 
 
@@ -24,14 +24,20 @@ class _Bands(NamedTuple):
 def other_scene(anchor: View, view: View, guess: Array) -> bool:
     """Tell whether two frames hold detail that contradicts, where defocus would only have lost it."""
     known, new = _bands(anchor, np.eye(3)), _bands(view, guess)
-    if _cosine(known.slopes, new.slopes) > 0.5 or _size(known.coarse) <= FAINT * _size(new.coarse):
+    if _related(known, new) or _size(known.coarse) <= 2 * FAINT * _size(new.coarse):
         return False
     # No lens adds grain, but fusion would take it for the sharpest detail of all.
     grain = [np.quantile(np.abs(bands.fine), 0.25) for bands in (known, new)]
     if grain[1] > 2 * grain[0] and _size(new.fine) > _size(known.fine) / 2:
         return True
-    overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.15
+    overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.2
     return known.structured and new.structured and overlap and _size(new.coarse) > FAINT * _size(known.coarse)
+
+
+def _related(a: _Bands, b: _Bands) -> bool:
+    # The plain correlation passes over empty ground, and the compressed one over the discs that glints become.
+    pairs = (a.slopes, b.slopes), (a.coarse, b.coarse)
+    return any(sum(_cosine(*pair, power) for pair in pairs) > 0.6 for power in (1, 0.3))
 
 
 def _bands(view: View, matrix: Array) -> _Bands:
@@ -49,5 +55,6 @@ def _size(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _cosine(a: Array, b: Array) -> float:
+def _cosine(a: Array, b: Array, power: float = 1) -> float:
+    a, b = (np.sign(values) * np.abs(values) ** power for values in (a, b))
     return float(np.mean(a * b)) / (_size(a) * _size(b) or 1)

@@ -5,7 +5,17 @@ import math
 
 import numpy as np
 
-from mfif.alignment._motion import Motion, centre_of, parameters, plausible, refine, register
+from mfif.alignment._motion import (
+    CLOSE,
+    FAIR,
+    Motion,
+    centre_of,
+    parameters,
+    plausible,
+    refine,
+    register,
+    reverses,
+)
 from mfif.alignment._scene import other_scene
 from mfif.alignment._view import ENCODED, LINEAR, View
 from mfif.kernels.jit import Array
@@ -14,14 +24,12 @@ STILL, NEGLIGIBLE = 0.2, 0.03
 """Motion of the corners, in pixels, that is left alone: before a stack has been seen to move, and after."""
 EVIDENCE = 5.0
 """The first motion must exceed this many standard deviations."""
-SCATTER_SHARE = 0.3
-"""Parts of a scene stray together, so this share of their scatter does not average out."""
-ANCHOR_WEAR = 1.5
-"""An anchor is replaced when frames scatter this many times as much around it as they first did."""
+FRESH, WORN = 0.015, 0.1
+"""An anchor serves until frames scatter around it half again as much as at first, within these limits."""
 IDENTITY = np.array([1.0, 0, 0, 0])
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Placed:
     """A view with its motion from the reference, in the views' pixels, and the errors gathered on the way."""
 
@@ -29,7 +37,16 @@ class Placed:
     matrix: Array = dataclasses.field(default_factory=lambda: np.eye(3))
     covariance: Array = dataclasses.field(default_factory=lambda: np.zeros((4, 4)))
     feigned: Array = dataclasses.field(default_factory=lambda: np.zeros(4))
+    scatter: float = 0
+    spread: Array = dataclasses.field(default_factory=lambda: np.zeros((4, 4)))
     least_scatter: float = math.inf
+    """Of the frames that were measured against this one."""
+
+    def then(self, motion: Motion, view: View) -> "Placed":
+        """Place a view by its motion from this one."""
+        errors = self.covariance + motion.covariance, self.feigned + motion.feigned
+        scatter = math.hypot(self.scatter, motion.scatter)
+        return Placed(view, motion.matrix @ self.matrix, *errors, scatter, motion.spread)
 
 
 class Tracker:
@@ -39,44 +56,74 @@ class Tracker:
     """
 
     def __init__(self, reference: View, always: bool) -> None:
-        self.reference = self.anchor = self.last = Placed(reference)
+        self.reference = self.anchor = self.former = self.last = Placed(reference)
         self.moves = always
         self.centre = centre_of(reference.planes[0, 0])
 
     def turn_back(self) -> None:
         """Go on from the reference, with the frames on its other side."""
-        self.anchor = self.last = self.reference
+        self.anchor = self.former = self.last = self.reference
 
     def follow(self, view: View) -> Array | None:
         """Return the matrix from the reference's view to this one, or None if it has not moved."""
         self.last = self._place(view)
-        values = parameters(self.last.matrix, self.centre) - IDENTITY
         if self._travel(self.last.matrix) < (NEGLIGIBLE if self.moves else STILL):
             return None
-        if not self.moves:
-            doubt = self.last.covariance + np.outer(self.last.feigned, self.last.feigned)
-            self.moves = values @ np.linalg.solve(doubt, values) > EVIDENCE**2
+        self.moves = self.moves or self._evident(self.last)
         return self.last.matrix if self.moves else None
 
+    def _evident(self, placed: Placed) -> bool:
+        values = parameters(placed.matrix, self.centre) - IDENTITY
+        doubt = placed.covariance + np.outer(placed.feigned, placed.feigned)
+        # Resampling gains nothing where the parts of a scene disagree nearly as much as they all move.
+        least = min(4 * placed.scatter, placed.scatter + 1 / placed.view.factor)
+        certain = values @ np.linalg.solve(doubt, values) > EVIDENCE**2
+        return certain and values @ placed.spread @ values > least**2
+
     def _place(self, view: View) -> Placed:
-        for anchor in {id(known): known for known in (self.anchor, self.last, self.reference)}.values():
-            motion = self._measure(anchor.view, view, self.last.matrix @ np.linalg.inv(anchor.matrix))
-            if motion is None or not plausible(motion.matrix @ anchor.matrix):
-                continue
-            shared = (SCATTER_SHARE * motion.scatter) ** 2 * np.linalg.inv(motion.spread + 1e-6 * np.eye(4))
-            covariance = anchor.covariance + motion.covariance + shared
-            placed = Placed(view, motion.matrix @ anchor.matrix, covariance, anchor.feigned + motion.feigned)
-            anchor.least_scatter = min(anchor.least_scatter, motion.scatter)
-            worn = motion.scatter > min(ANCHOR_WEAR * max(anchor.least_scatter, 0.015), 0.1)
-            self.anchor = placed if worn else anchor
-            return placed
-        if other_scene(self.anchor.view, view, self.last.matrix @ np.linalg.inv(self.anchor.matrix)):
-            raise ValueError(
-                f"{view.name} cannot be aligned with {self.anchor.view.name}: it shows another scene, or has "
-                "moved too far; leave it out, or pass align=False (--no-align) to fuse the frames as they are"
-            )
-        # A frame that shows too little to be placed is most likely where its neighbour was.
-        return dataclasses.replace(self.last, view=view, least_scatter=math.inf)
+        found: list[tuple[Motion, Placed]] = []
+        related = False
+        for anchor in dict.fromkeys((self.anchor, self.former, self.last, self.reference)):
+            # After a frame that was out of order, the former anchor is the closer one.
+            if found and (found[-1][0].scatter < WORN or anchor is not self.former):
+                break
+            motion = self._measure(anchor.view, view, self._guess(anchor))
+            if not self.moves and self._illusory(motion, anchor, view):
+                related = True
+            elif motion is not None and plausible(motion.matrix @ anchor.matrix):
+                found.append((motion, anchor))
+        if not found:
+            if not related:
+                self._check_scene(view)
+            # A frame that shows too little to be placed is most likely where its neighbour was.
+            return dataclasses.replace(self.last, view=view, least_scatter=math.inf)
+        motion, anchor = min(found, key=lambda pair: pair[0].scatter)
+        placed = anchor.then(motion, view)
+        anchor.least_scatter = min(anchor.least_scatter, max(motion.scatter, FRESH))
+        self.former = anchor
+        self.anchor = placed if motion.scatter > min(1.5 * anchor.least_scatter, WORN) else anchor
+        return placed
+
+    def _guess(self, anchor: Placed) -> Array:
+        return self.last.matrix @ np.linalg.inv(anchor.matrix)
+
+    def _illusory(self, motion: Motion | None, anchor: Placed, view: View) -> bool:
+        """Tell whether defocus alone may have made up this motion, or the failure to find one."""
+        if motion is not None:
+            travel = self._travel(motion.matrix)
+            if travel < 1 and motion.likeness >= CLOSE:
+                return False
+            if motion.likeness < (FAIR if travel > 3 else CLOSE):
+                return True
+        return reverses(anchor.view.pyramid(LINEAR), view.pyramid(LINEAR), self._guess(anchor))
+
+    def _check_scene(self, view: View) -> None:
+        for known in dict.fromkeys((self.anchor, self.last)):
+            if other_scene(known.view, view, self._guess(known)):
+                raise ValueError(
+                    f"{view.name} cannot be aligned with {known.view.name}: it shows another scene, or has "
+                    "moved too far; leave it out, or pass align=False (--no-align) to fuse frames as they are"
+                )
 
     def _measure(self, anchor: View, view: View, guess: Array) -> Motion | None:
         """Return the motion under the reading of the values that explains the two frames better."""
@@ -88,11 +135,10 @@ class Tracker:
             return first or second
         better, worse = sorted((first, second), key=lambda motion: motion.scatter)
         # A plain outline that spreads with its blur fits as well as one that moves. Then less is likelier.
-        if worse.scatter < 1.5 * better.scatter and 2 * self._travel(worse.matrix) < self._travel(
-            better.matrix
-        ):
-            return worse
-        return better
+        slighter = 2 * self._travel(worse.matrix) < self._travel(better.matrix)
+        if slighter and worse.scatter < 1.5 * better.scatter:
+            better = worse
+        return better._replace(likeness=max(first.likeness, second.likeness))
 
     def _travel(self, matrix: Array) -> float:
         """Return how far a matrix moves the frame's corners at most, in the frame's pixels."""

@@ -49,6 +49,14 @@ class View:
             self._pyramids[reading] = pyramid(self.luminance(reading))
         return self._pyramids[reading]
 
+    @functools.cached_property
+    def plateau(self) -> Array:
+        """Return the level at which each channel is clipped, or infinity."""
+        planes = self.planes[LINEAR].reshape(self.planes.shape[1], -1)
+        top = planes.max(axis=1)
+        counts = np.array([np.count_nonzero(flat) for flat in planes >= 0.998 * top[:, None]])
+        return np.where(counts > 4 + 2e-4 * planes.shape[1], top.astype(float) / self.scale, np.inf)
+
     @property
     def thumbnail_factor(self) -> int:
         """How many blocks lie along a pixel of the thumbnails."""
