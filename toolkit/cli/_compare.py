@@ -124,6 +124,7 @@ def command(
     )
     for path in outputs:
         table.save(path, per_scene)
-    click.echo(table.render(format, per_scene), nl=False)
+    # As UTF-8, since the encoding of a Windows pipe has no arrows.
+    click.echo(table.render(format, per_scene).encode(), nl=False)
     if table.problems:
         raise click.exceptions.Exit(1)

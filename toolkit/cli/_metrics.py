@@ -20,7 +20,7 @@ def _list(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
     rows = [
         [m.name, m.direction, "{:.4g} to {:.4g}".format(*m.range), m.paper] for m in map(describe, names())
     ]
-    click.echo(as_columns([["metric", "better", "range", "paper"], *rows], "<<<<"), nl=False)
+    click.echo(as_columns([["metric", "better", "range", "paper"], *rows], "<<<<").encode(), nl=False)
     ctx.exit()
 
 

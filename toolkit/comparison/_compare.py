@@ -1,30 +1,25 @@
-"""Running and scoring every method on every scene."""
+"""The public `compare`."""
 
 import dataclasses
-import logging
-import sys
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from mfif._arrays import positive, white
-from mfif.comparison._contenders import Contender, Folder, Outcome, by_label, contender, is_folder
+from mfif._arrays import positive
+from mfif._progress import progress as show_progress
+from mfif.comparison._contenders import Folder, by_label, contender, is_folder
 from mfif.comparison._layouts import Layout, find_scenes
-from mfif.comparison._result import Comparison, Problem
-from mfif.comparison._scene import Named, Scene, is_path, load, load_sources
+from mfif.comparison._result import Comparison
+from mfif.comparison._run import Run, log
+from mfif.comparison._scene import Scene, is_path
 from mfif.comparison._text import printable
-from mfif.comparison._views import draw_views, encode
-from mfif.kernels.jit import Array
 from mfif.metrics import describe, names
-from mfif.metrics._evaluate import check_applies, score
-from mfif.metrics._levels import Colour, check_colour, to_levels
+from mfif.metrics._levels import Colour, check_colour
 
 DEFAULT_METRICS = ("q_mi", "q_g", "q_abf", "q_m", "q_y", "q_cb", "psnr", "ssim")
-
-log = logging.getLogger("mfif.compare")
 
 
 def compare(
@@ -76,49 +71,42 @@ def compare(
     check_colour(colour)
     if data_range is not None:
         positive(data_range, "data_range")
+    columns, by_name = _columns(metrics)
     methods = by_label(methods)
-    results = [method for method in methods.values() if is_folder(method)]
-    found, unmatched = (
-        find_scenes(scenes, layout, results) if is_path(scenes) else (_given_scenes(scenes), [])
-    )
-    entrants = {
-        label: contender(m, [scene.name for scene in found], pictures) for label, m in methods.items()
-    }
-    unmatched += [
-        path for entrant in entrants.values() if isinstance(entrant, Folder) for path in entrant.unmatched
-    ]
-    asked = (
-        None if metrics is None or metrics == "all" else [metrics] if isinstance(metrics, str) else metrics
-    )
-    columns = names() if metrics == "all" else DEFAULT_METRICS if asked is None else dict.fromkeys(asked)
-    if not columns:
-        raise ValueError("metrics is empty; pass at least one")
-    table = Comparison(
-        scenes=tuple(scene.name for scene in found),
-        methods=tuple(entrants),
-        metrics=tuple(describe(name).name for name in columns),
-        values=np.full((len(found), len(entrants), len(columns)), np.nan),
-        seconds=np.full((len(found), len(entrants)), np.nan),
-        colour=colour,
-        unmatched=unmatched,
-    )
+    if is_path(scenes):
+        found, unmatched = find_scenes(scenes, layout, skip=filter(is_folder, methods.values()))
+    else:
+        found, unmatched = _given_scenes(scenes), []
+    rows = tuple(scene.name for scene in found)
+    entrants = {label: contender(method, rows, pictures) for label, method in methods.items()}
+    unmatched += [path for e in entrants.values() if isinstance(e, Folder) for path in e.unmatched]
+    values = np.full((len(rows), len(entrants), len(columns)), np.nan)
+    seconds = np.full(values.shape[:2], np.nan)
+    table = Comparison(rows, tuple(entrants), columns, values, seconds, colour, unmatched=unmatched)
     for path in table.unmatched:
         log.warning("%s belongs to no scene", printable(path))
 
-    run = _Run(table, entrants, data_range, pictures, strict=asked is not None)
-    # A log file gets a line now and then.
-    delay, interval = (1, 0.1) if sys.stderr.isatty() else (5, 10)
-    with tqdm(
-        total=table.seconds.size, unit="run", delay=delay, mininterval=interval, disable=not progress
-    ) as bar:
+    run = Run(table, entrants, data_range, pictures, strict=by_name)
+    with show_progress(table.seconds.size, "run", quiet=not progress) as advance:
         for row, scene in enumerate(found):
-            for _ in run.scene(row, scene):
-                bar.update()
-            bar.update((row + 1) * len(entrants) - bar.n)
+            steps = run.scene(row, scene)
+            for _ in itertools.zip_longest(steps, entrants):  # A scene that fails counts in full.
+                advance()
 
-    kept = [name for name in table.metrics if name in run.applied or run.strict]
+    kept = [name for name in table.metrics if name in run.applied or by_name]
     values = table.values[..., [table.metrics.index(name) for name in kept]]
     return dataclasses.replace(table, metrics=tuple(kept), values=values)
+
+
+def _columns(metrics: str | Iterable[str] | None) -> tuple[tuple[str, ...], bool]:
+    """Return the metrics' checked names, and whether they were asked for by name."""
+    if metrics is None:
+        return DEFAULT_METRICS, False
+    if isinstance(metrics, str):
+        return (names(), False) if metrics == "all" else _columns([metrics])
+    if not (chosen := tuple(describe(name).name for name in dict.fromkeys(metrics))):
+        raise ValueError("metrics is empty; pass at least one")
+    return chosen, True
 
 
 def _given_scenes(scenes: Any) -> list[Scene]:
@@ -134,89 +122,3 @@ def _given_scenes(scenes: Any) -> list[Scene]:
         if count > 1:
             raise ValueError(f"{count} scenes are called {name!r}; give each a name of its own")
     return found
-
-
-@dataclasses.dataclass
-class _Run:
-    """Fills a table, scene by scene."""
-
-    table: Comparison
-    entrants: dict[str, Contender]
-    data_range: float | None
-    pictures: bool
-    strict: bool
-    """Whether the metrics were asked for by name, so that one that does not apply is a problem."""
-    applied: set[str] = dataclasses.field(default_factory=set)
-
-    def scene(self, row: int, scene: Scene) -> Iterator[None]:
-        """Run every method on a scene, yielding after each."""
-        try:
-            frames, sources, truth = self._load(scene)
-        except (ValueError, TypeError, OSError, MemoryError) as error:
-            self._report(scene, None, error)
-            return
-        metrics = [name for name in self.table.metrics if self._applies(name, scene, len(frames))]
-        columns = [self.table.metrics.index(name) for name in metrics]
-        self.applied.update(metrics)
-        shown = {}
-        for number, (label, entrant) in enumerate(self.entrants.items() if metrics else ()):
-            try:
-                outcome = entrant(scene.name, frames)
-                fused = self._as_levels(outcome, frames[0], sources[0][1])
-                scores = score(sources, ("the result", fused), metrics, truth, self.table.colour, None)
-            except Exception as error:  # A user's function may raise anything.
-                self._report(scene, label, error)
-            else:
-                self.table.values[row, number, columns] = list(scores.values())
-                self.table.seconds[row, number] = outcome.seconds
-                if self.pictures:
-                    shown[label] = fused, outcome.decisions
-            yield
-        if shown:
-            views = draw_views([levels for _, levels in sources], shown, truth and truth[1], size=360)
-            self.table.pictures[scene.name] = encode(views)
-
-    def _load(self, scene: Scene) -> tuple[list[Array], list[Named], Named | None]:
-        """Return the frames as they are, and the frames and the truth as the metrics take them."""
-        frames = load_sources(scene.sources)
-        if len(frames) < 2:
-            raise ValueError(f"a scene needs at least two frames, but this has {len(frames)}")
-        images = frames + ([] if scene.truth is None else [load(scene.truth, "truth")])
-        levels = [(name, to_levels(image, name, self.data_range)) for name, image in images]
-        first, shape = frames[0][0], frames[0][1].shape
-        for number, (name, image) in enumerate(images):
-            axes = 3 if number < len(frames) else 2
-            if image.shape[:axes] != shape[:axes]:
-                raise ValueError(f"{name} has shape {image.shape}, but {first} has {shape}; they must match")
-        truth = None if scene.truth is None else levels.pop()
-        return [frame for _, frame in frames], levels, truth
-
-    def _applies(self, metric: str, scene: Scene, count: int) -> bool:
-        try:
-            check_applies(describe(metric), count, scene.truth is not None)
-        except ValueError as error:
-            if self.strict:
-                self._report(scene, None, error)
-            return False
-        return True
-
-    def _as_levels(self, outcome: Outcome, frame: Array, levels: Array) -> Array:
-        """Bring a result to 0..255 and clip it, as saving it would."""
-        image = outcome.image
-        if image.dtype.kind not in "uif":
-            raise TypeError(f"the result has dtype {image.dtype}; return an image")
-        top = 255.0 if frame.dtype == np.uint8 else self.data_range or 1.0
-        if image.dtype != frame.dtype and image.dtype != np.uint8:
-            # np.mean(frames) keeps the frames' scale, and a network returns 0..1: the brightness tells which.
-            own = white(image.dtype) if image.dtype.kind in "uf" else 255.0
-            top = min(top, own, key=lambda scale: abs(image.mean() * 255 / scale - levels.mean()))
-        if image.dtype != np.uint8:
-            image = np.where(np.isinf(image), np.nan, np.clip(image, 0.0, top))
-        return to_levels(image, "the result", top)
-
-    def _report(self, scene: Scene, method: str | None, error: Exception) -> None:
-        expected = isinstance(error, ValueError | OSError) and str(error)
-        message = str(error) if expected else f"{type(error).__name__}: {error}"
-        self.table.problems.append(Problem(scene.name, method, message))
-        with tqdm.external_write_mode(sys.stderr):
-            log.warning("%s", printable(self.table.problems[-1]))

@@ -40,7 +40,7 @@ class Method:
     def __call__(self, scene: str, frames: list[Array]) -> Outcome:
         kind = frames[0].dtype, frames[0].shape[2:], len(frames) > 2
         if kind not in self.warm:
-            mfif.fuse([frame[:256, :256] for frame in frames[:3]], **self.options)
+            mfif.fuse([frame[:1024, :1024] for frame in frames[:3]], **self.options)
             self.warm.add(kind)
         return _timed(lambda: mfif.fuse(frames, **self.options))
 

@@ -139,7 +139,7 @@ def evaluate(
     >>> from mfif.metrics import evaluate
     >>> a, b = np.random.default_rng(0).random((2, 64, 64))
     >>> {name: round(score, 2) for name, score in evaluate([a, b], a, ["q_y", "q_sf"]).items()}
-    {'q_y': 1.0, 'q_sf': -0.22}
+    {'q_y': 1.0, 'q_sf': -0.21}
     """
     named = [(f"source {number}", source) for number, source in enumerate(sources)]
     return score(

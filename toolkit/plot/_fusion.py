@@ -42,7 +42,8 @@ def fusion(sources: Sequence[Any], result: Fusion) -> Figure:
         *above, left, right = figure.subplots(1, 4)
     else:
         figure = new_figure(image.shape, 1 + count / 2, count, panel=12 / count)
-        top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=[1, count / 2]))
+        grid = figure.add_gridspec(2, height_ratios=[1, count / 2])
+        top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         above, (left, right) = top.subplots(1, count), bottom.subplots(1, 2)
     for axes, (name, _), picture in zip(above, named, pictures, strict=True):
         show(axes, as_rgb(picture), name)
