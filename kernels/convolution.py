@@ -5,6 +5,7 @@ order, so blocks of 16 of each are merged, and an end finds its sample by a bina
 Integrals start afresh in each block, on a float64 base, so a long line loses no precision.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ import numpy as np
 
 from mfif.kernels.jit import Array, formula, lean_kernel
 from mfif.kernels.lanes import pick, sums_before, vectors
-from mfif.kernels.rows import aligned
-from mfif.kernels.sheets import fill, from_sheet, new_sheet, turn
+from mfif.kernels.rows import aligned, read_rows, written_rows
+from mfif.kernels.sheets import Edges, link, new_sheet, turn
 from mfif.kernels.simd import LANES, Vector, load, splat, store, where_less
 from mfif.kernels.threads import parallel
 
@@ -46,10 +47,16 @@ class _Line(NamedTuple):
 def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], interpolate: bool) -> Array:
     """Return an (H, W, C) image after a pass for each of `radii`. `ratio` is σs/σr in the guide's units."""
     height, width, channels = image.shape
-    sheet = new_sheet(height, channels, width)
-    parallel(fill, height, sheet, image, guide, ratio, False, cost=width * channels)
+    # After a row's channels come its distances to the right and downwards.
+    sheet, edges = new_sheet(height, channels + 2, width), Edges.of(guide, ratio, decaying=False)
+    read_rows(image, sheet, 0, sheet[0].size, sheet.shape[2])
+    parallel(
+        lambda *span: link(edges, edges.new_rows(), sheet, 0, *span, 0, width), height, cost=guide[0].size
+    )
 
-    def new_line(length: int) -> _Line:
+    @functools.cache
+    def line(length: int, owner: int) -> _Line:
+        """Return scratch space, which the part that starts at `owner` keeps from pass to pass."""
         blocks = length // LANES + 4
         gaps, places = aligned((2, blocks * LANES))
         table, ends = aligned((2, 4 * blocks * LANES))
@@ -57,17 +64,17 @@ def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], i
         return _Line(gaps, places, table, np.zeros(blocks), pairs, found, ends)
 
     def rows(scale: float, start: int, stop: int) -> None:
-        _rows(sheet, width, channels, scale, interpolate, new_line(width), start, stop)
+        _rows(sheet, width, channels, scale, interpolate, line(width, start), start, stop)
 
     def columns(scale: float, start: int, stop: int) -> None:
-        strip = new_sheet(LANES, channels, height)
-        _columns(sheet, height, width, scale, interpolate, new_line(height), strip, start, stop)
+        strip = new_sheet(LANES, channels + 1, height)
+        _columns(sheet, height, width, scale, interpolate, line(height, start), strip, start, stop)
 
     for radius in radii:
         scale = np.float32(1 / min(max(radius, 1e-10), 1e10))
         parallel(rows, height, scale, cost=4 * width * channels)
         parallel(columns, -(-width // LANES), scale, cost=4 * LANES * height * channels)
-    return from_sheet(sheet, image)
+    return written_rows(image, sheet, sheet[0].size, sheet.shape[2])
 
 
 @lean_kernel
@@ -104,23 +111,20 @@ def _rows(
 ) -> None:
     _, planes, pitch = sheet.shape
     blocks, ends = -(-width // LANES), vectors(line.ends)
+    lower, upper = np.intp(0), np.intp(1)  # Numba would compile a function again for each literal.
     for row in range(start * planes * pitch, stop * planes * pitch, planes * pitch):
         _measure(sheet, row + channels * pitch, width, scale, line)
-        middle = _search(line, blocks, np.intp(0), np.intp(0))
-        last = _search(line, blocks, np.intp(1), middle)
+        middle = _search(line, blocks, lower, np.intp(0))
+        last = _search(line, blocks, upper, middle)
         for at in range(row, row + channels * pitch, pitch):
             _integrate(sheet, at, width, interpolate, line)
-            _look_up(line, np.intp(0), np.intp(0), middle, interpolate)
-            _look_up(line, np.intp(1), middle, last, interpolate)
+            _look_up(line, lower, np.intp(0), middle, interpolate)
+            _look_up(line, upper, middle, last, interpolate)
             for block in range(blocks):
                 i = 4 * (block + 1)
                 box = ends[i + 1] - ends[i]
-                store(
-                    sheet,
-                    at + block * LANES,
-                    box * 0.5 if interpolate else box / (ends[i + 3] - ends[i + 2]),
-                    LANES,
-                )
+                mean = box * 0.5 if interpolate else box / (ends[i + 3] - ends[i + 2])
+                store(sheet, at + block * LANES, mean, LANES)
 
 
 @lean_kernel

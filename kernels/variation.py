@@ -4,12 +4,12 @@ A field is (2, H + 1, W + 1): the differences down and across, after a first row
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
+from mfif.kernels.domain import ONE, ZERO
 from mfif.kernels.jit import Array, formula, kernel
-
-ZERO = np.float32(0)
 
 
 def new_field(height: int, width: int) -> Array:
@@ -27,14 +27,14 @@ def subtract_divergence(plane: Array, field: Array, out: Array, start: int, stop
             change = field[0, y, x + 1] - field[0, y + 1, x + 1] + field[1, y + 1, x] - field[1, y + 1, x + 1]
             out[y, x] = plane[y, x] + change
             squares += change * change
-        total += squares
+        total += float(squares)
     return total
 
 
 @formula
-def _project(field: Array, y: int, x: int, down: float, across: float, rate: float) -> float:
+def _project(field: Array, y: int, x: int, down: float, across: float, rate: Any) -> Any:
     norm = np.float32(math.sqrt(down * down + across * across))
-    shrink = np.float32(1) / (np.float32(1) + norm * rate)
+    shrink = ONE / (ONE + norm * rate)
     field[0, y + 1, x + 1] = (field[0, y + 1, x + 1] - np.float32(0.25) * down) * shrink
     field[1, y + 1, x + 1] = (field[1, y + 1, x + 1] - np.float32(0.25) * across) * shrink
     return norm
@@ -74,3 +74,12 @@ def keep_steep(planes: Array, threshold: float, fields: Array, start: int, stop:
                 gradient = fields[channel, axis, y + 1, 1:]
                 for x in range(width):
                     gradient[x] = gradient[x] if steepness[x] >= threshold else ZERO
+
+
+@kernel
+def divide_spectrum(fitted: Array, spectrum: Array, down: Array, across: Array, weight: float) -> None:
+    """Solve ``(weight + L)·u = fitted + weight·spectrum`` in place, where L is ``down[y] + across[x]``."""
+    fitted[0, 0] = 0  # A divergence has no mean, and its rounding error would be divided by `weight`.
+    for y in range(down.size):
+        for x in range(across.size):
+            fitted[y, x] = (fitted[y, x] + weight * spectrum[y, x]) / (weight + (down[y] + across[x]))

@@ -73,16 +73,10 @@ def races(image, white):
     yield "l0_smoothing", partial(filters.l0_smoothing, image), partial(ximgproc.l0Smooth, image), 1, "OpenCV"
     peer = partial(denoise_tv_chambolle, image, 0.1, channel_axis=-1 if image.ndim == 3 else None)
     yield "total_variation", partial(filters.total_variation, image), peer, 1, "scikit-image"
-    if white == 1:
-        pixels = np.atleast_3d(image)
-        peer = partial(naive.weighted_least_squares, pixels, pixels, 1, 1.2)
-        yield (
-            "weighted_least_squares",
-            partial(filters.weighted_least_squares, image),
-            peer,
-            1,
-            "SciPy's spsolve",
-        )
+    # A direct solver takes seconds at 520².
+    pixels = np.atleast_3d(image)
+    peer = partial(naive.weighted_least_squares, pixels, pixels, 1, 1.2) if len(image) == 64 else None
+    yield "weighted_least_squares", partial(filters.weighted_least_squares, image), peer, 1, "SciPy's spsolve"
 
 
 def cases():

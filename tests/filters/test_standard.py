@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfif import filters
-from mfif.kernels import threads
+from mfif.kernels import smoother, threads
 
 # A filter's required arguments are filled in from here, by name.
 ARGUMENTS = {"sigma_s": 3, "sigma_r": 0.1, "radius": 3, "eps": 0.01, "strength": 20}
@@ -83,6 +83,19 @@ def test_every_dtype_gives_the_same_picture(apply, dtype, white):
 
 
 @every_filter
+@pytest.mark.parametrize("scale", [2.0**-45, 2.0**45])
+def test_floats_of_any_sensible_scale(apply, scale):
+    image = step(21, 35, 3)[1]
+    image = (image - image.min()) / np.ptp(image)
+    powers = {"sigma_r": 1, "eps": 2}
+    if apply.func in (filters.total_variation, filters.l0_smoothing):
+        powers["strength"] = 1 if apply.func is filters.total_variation else 2
+    settings = {p.name: p.default for p in parameters(apply).values()} | apply.keywords
+    scaled = {name: settings[name] * scale**power for name, power in powers.items() if settings.get(name)}
+    np.testing.assert_allclose(apply(image * np.float32(scale), **scaled) / scale, apply(image), atol=1e-3)
+
+
+@every_filter
 @given(
     size=st.tuples(*[st.sampled_from([1, 2, 3, 15, 16, 17, 33, 70])] * 2),
     channels=st.sampled_from([(), (3,)]),
@@ -149,11 +162,13 @@ def test_extreme_settings_stay_within_range(apply, extreme):
 
 
 @every_filter
-def test_any_number_of_threads_gives_the_same_result(apply, monkeypatch):
-    image = step(70, 50, 3)[1]
+@pytest.mark.parametrize("count", [2, 5])
+def test_any_number_of_threads_gives_the_same_result(apply, count, monkeypatch):
+    image = step(230, 50, 3)[1]
     expected = apply(image)
     monkeypatch.setattr(threads, "GRAIN", 1)
-    monkeypatch.setattr(threads, "thread_count", lambda: 5)
+    for module in threads, smoother:
+        monkeypatch.setattr(module, "thread_count", lambda: count)
     with ThreadPoolExecutor(3) as callers:
         for result in callers.map(apply, [image] * 3):
             np.testing.assert_allclose(result, expected, atol=1e-6)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 from mfif import filters
 from mfif.kernels.box import box_mean
@@ -119,6 +118,14 @@ def test_fast_global_smoother(pair, strength, iterations):
     close(result, naive.fast_global_smoother(*pair, strength, 0.05, iterations))
 
 
+@pytest.mark.parametrize("shape", [(230, 20, 2), (20, 230, 1)])
+def test_fast_global_smoother_across_bands(shape):
+    image = picture(*shape)
+    close(
+        filters.fast_global_smoother(image, 900, 0.2), naive.fast_global_smoother(image, image, 900, 0.2, 3)
+    )
+
+
 @given(images_and_guides(), st.sampled_from(["exponential", "rational"]))
 def test_perona_malik(pair, conductance):
     result = run(filters.perona_malik, pair, 0.1, iterations=7, rate=0.25, conductance=conductance)
@@ -134,13 +141,8 @@ def test_weighted_least_squares(pair, strength, alpha):
 @pytest.mark.parametrize("shape", [(1, 30, 1), (30, 1, 2), (23, 36, 3)])
 def test_l0_smoothing(shape):
     image = picture(*shape)
-    close(filters.l0_smoothing(image, 0.01, kappa=1.5), naive.l0_smoothing(image, 0.01, 1.5))
-
-
-def test_l0_smoothing_takes_floats_of_a_wide_range():
-    image = ndimage.gaussian_filter(picture(30, 40), 0.5)
-    image = (image - image.min()) / np.ptp(image)
-    close(filters.l0_smoothing(image * 1024, 0.02 * 1024**2) / 1024, filters.l0_smoothing(image, 0.02))
+    # In the last steps a gradient of 3e-4 may fall on either side of the threshold.
+    close(filters.l0_smoothing(image, 0.01, kappa=1.5), naive.l0_smoothing(image, 0.01, 1.5), atol=3e-4)
 
 
 @pytest.mark.parametrize(

@@ -70,14 +70,12 @@ def _subcommand(name: str) -> click.Command:
 
 class _Filters(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(filters.__all__)
+        return dir(filters)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         name = cmd_name.replace("-", "_")
-        if name not in filters.__all__:
-            ctx.fail(
-                f"{cmd_name!r} is not a filter; name one of {', '.join(filters.__all__)} before the file"
-            )
+        if name not in dir(filters):
+            ctx.fail(f"{cmd_name!r} is not a filter; name one of {', '.join(dir(filters))} before the file")
         return _subcommand(name)
 
 

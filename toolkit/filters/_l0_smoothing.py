@@ -9,7 +9,7 @@ from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.jit import Array
 from mfif.kernels.rows import from_planes, to_planes
 from mfif.kernels.threads import GRAIN, parallel, thread_count
-from mfif.kernels.variation import keep_steep, new_field, subtract_divergence
+from mfif.kernels.variation import divide_spectrum, keep_steep, new_field, subtract_divergence
 
 _LAST_BETA = 1e5
 
@@ -75,19 +75,15 @@ def _minimise(planes: Array, strength: float, beta: float, kappa: float) -> Arra
     channels, height, width = planes.shape
     # The cosine transform makes the Laplacian of a mirrored image diagonal.
     down, across = (np.float32(2 * np.sin(np.pi / 2 * np.arange(n) / n)) ** 2 for n in (height, width))
-    laplacian = np.add.outer(down, across)
-    workers = max(1, min(thread_count(), height * width // GRAIN))
+    workers = min(thread_count(), 1 + height * width // GRAIN)
     fields, out = np.stack([new_field(height, width)] * channels), planes.copy()
     spectra, zeros = fft.dctn(planes, axes=(1, 2), workers=workers), np.zeros_like(planes[0])
     while beta < _LAST_BETA:
         parallel(keep_steep, height, out, strength / beta, fields, cost=channels * width)
-        gain = 1 / (1 / beta + laplacian)
         for spectrum, field, plane in zip(spectra, fields, out, strict=True):
             parallel(subtract_divergence, height, zeros, field, plane, cost=width / 2)
             fitted = fft.dctn(plane, overwrite_x=True, workers=workers)
-            fitted[0, 0] = 0  # A divergence has no mean; its rounding error would be multiplied by beta.
-            fitted += spectrum / beta
-            fitted *= gain
+            divide_spectrum(fitted, spectrum, down, across, np.float32(1 / beta))
             plane[:] = fft.idctn(fitted, overwrite_x=True, workers=workers)
         beta *= kappa
     return out

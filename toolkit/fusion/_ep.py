@@ -51,8 +51,8 @@ def reach(*, filter: str = "guided", **settings: Any) -> Reach:
 
 def _bind(name: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Return a filter, and the values of its own parameters."""
-    if name not in filters.__all__:
-        raise ValueError(f"filter is {name!r}; choose from {', '.join(filters.__all__)}")
+    if name not in dir(filters):
+        raise ValueError(f"filter is {name!r}; choose from {', '.join(dir(filters))}")
     function = getattr(filters, name)
     parameters = inspect.signature(function).parameters.values()
     own = {
