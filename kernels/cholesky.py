@@ -39,7 +39,7 @@ def factorise(right: Array, below: Array) -> Factor:
     """Factorise, given the (H, W) float32 weights between each pixel and two of its neighbours."""
     count = right.size
     index = np.int32 if count < 2**27 else np.int64
-    y, x = np.indices(right.shape, sparse=True)
+    y, x = np.arange(len(right))[:, None], np.arange(right.shape[1])
     # Red pixels go first, then the red ones of the lattice that is left, and so on.
     spacing = (x | y) & -(x | y)
     level = 2 * np.bitwise_count(spacing - 1) + ((x ^ y) & spacing == 0)

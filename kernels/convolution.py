@@ -15,7 +15,7 @@ from mfif.kernels.jit import Array, formula, lean_kernel
 from mfif.kernels.lanes import pick, sums_before, vectors
 from mfif.kernels.rows import aligned, read_rows, written_rows
 from mfif.kernels.sheets import Edges, link, new_sheet, turn
-from mfif.kernels.simd import LANES, Vector, load, splat, store, where_less
+from mfif.kernels.simd import LANES, Vector, load, prefetch, splat, store, where_less
 from mfif.kernels.threads import parallel
 
 # Distances are in box radii. No box crosses a gap this long, so longer ones are cut to it.
@@ -125,6 +125,7 @@ def _rows(
                 box = ends[i + 1] - ends[i]
                 mean = box * 0.5 if interpolate else box / (ends[i + 3] - ends[i + 2])
                 store(sheet, at + block * LANES, mean, LANES)
+                prefetch(sheet, at + block * LANES + planes * pitch)
 
 
 @lean_kernel
@@ -148,22 +149,27 @@ def _search(line: _Line, blocks: int, side: int, pair: int) -> int:
     """Locate the lower (`side` 0) or upper ends of all boxes, from `pair` on. Return the next free pair."""
     places, found, ends = vectors(line.places), vectors(line.found), vectors(line.ends)
     bases, pairs, reach = line.bases, line.pairs, 2.0 * side - 1
-    own, block, count = 1, 0, splat(0)
-    while own <= blocks:
-        wanted = places[own] + (bases[own] + reach - bases[block])
-        known = places[block]
-        lane = splat(0)
-        for quarter in 4, 8, 12:
-            lane = where_less(wanted, line.places[block * LANES + quarter], lane, quarter)
-        first = lane
-        for step in 1, 2, 3:
-            lane = where_less(wanted, pick(known, first + step), lane, first + step)
-        found[2 * pair], found[2 * pair + 1] = lane, wanted - pick(known, lane)
-        # An end that lies before this block keeps what an earlier block gave it.
-        ends[4 * own + 2 + side] = count = where_less(wanted, 0, count, lane + (block - own) * LANES)
-        pairs[pair, 0], pairs[pair, 1] = own, block
-        advance = bases[block + 1] <= bases[own + 1] + reach
-        own, block, pair = own + 1 - advance, block + advance, pair + 1
+    block, count = 0, splat(0)
+    for own in range(1, blocks + 1):
+        while True:
+            wanted = places[own] + (bases[own] + reach - bases[block])
+            known = places[block]
+            # Two rounds of three independent comparisons finish sooner than four rounds of one.
+            lane = splat(0)
+            for quarter in 4, 8, 12:
+                lane = where_less(wanted, line.places[block * LANES + quarter], lane, quarter)
+            first = lane
+            for step in 1, 2, 3:
+                lane = where_less(wanted, pick(known, first + step), lane, first + step)
+            found[2 * pair], found[2 * pair + 1] = lane, wanted - pick(known, lane)
+            # An end that lies before this block keeps what an earlier block gave it.
+            count = where_less(wanted, 0, count, lane + (block - own) * LANES)
+            pairs[pair, 0], pairs[pair, 1] = own, block
+            pair += 1
+            if bases[block + 1] > bases[own + 1] + reach:
+                break
+            block += 1
+        ends[4 * own + 2 + side] = count
     return pair
 
 
