@@ -15,7 +15,7 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 
 def gpu_kernel(function: Callable[..., Any]) -> Any:
     """Compile a kernel at its first `Gpu.launch`. It must ignore blocks past its data along x."""
-    kernel = cuda.jit(function)
+    kernel = cuda.jit(function, fastmath=True)
     if SIMULATED:
         return kernel
     from numba.cuda.dispatcher import CUDACache

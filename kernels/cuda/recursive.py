@@ -27,8 +27,8 @@ from mfif.kernels.domain import (
     step,
 )
 
-PATCH = SEGMENT + 1  # A tile's weights, with those that link it to the tiles above and on the left
-PATCH_SIZE = PATCH * PATCH
+PITCH = SEGMENT + 1  # Rows of 33 pixels keep a column's values in different banks of shared memory.
+LINKS = SEGMENT * PITCH
 BATCH = 8
 
 
@@ -41,13 +41,13 @@ def smooth(gpu: Gpu, image: Any, weights: Any, iterations: int, out: Any = None)
     layers, threads = count * planes * -(-channels // depth), (SEGMENT * depth,)
     tiles = -(-width // SEGMENT), -(-height // SEGMENT)
     summaries = gpu.empty((2, layers, tiles[0] * tiles[1], SUMMARY, SEGMENT * depth))
-    visitor, last = visit_kernel(depth), 2 * iterations
+    last = 2 * iterations
     for visit in range(last + 1):
         source, target = image if visit < 2 else work, out if visit == last else work
-        settings = visit, last, gpu.top(target)
+        axis, settings = visit % 2, (visit, last, gpu.top(target))
+        visitor = visit_kernel(depth, 1 - axis)
         gpu.launch(visitor, (*tiles, layers), threads, source, target, weights, summaries, *settings)
         if visit < last:
-            axis = visit % 2
             gpu.launch(_connect, (tiles[1 - axis], layers), threads, summaries, axis, tiles[axis])
     return out
 
@@ -82,64 +82,63 @@ def _connect(summaries: Any, axis: int, length: int) -> None:
 
 
 @device_function
-def _load_links(weights: Any, top: int, left: int, times: int, links: Any, threads: int) -> None:
-    height, width = weights.shape
-    for turn in range(-(-PATCH_SIZE // threads)):
-        k = np.uint32(turn * threads + cuda.threadIdx.x)
-        row = k // np.uint32(PATCH)
-        y, x = top - 1 + np.int64(row), left - 1 + np.int64(k) - np.int64(row) * PATCH
-        weight = weights[y, x] if 0 <= y < height and 0 <= x < width else ZERO
-        if k < PATCH_SIZE:
-            links[k] = weight
-    for _ in range(times):
-        for k in range(cuda.threadIdx.x, PATCH_SIZE, threads):
-            links[k] = squared(links[k], 1)
-
-
-@device_function
 def _line(axis: int, lane: int, c: int, depth: int) -> Any:
     """Return the start and stride of this thread's row (axis 0) or column in the tile, and in its links."""
     if axis == 0:
-        return lane * PATCH * depth + c, depth, (lane + 1) * PATCH, 1
-    return lane * depth + c, PATCH * depth, lane + 1, PATCH
+        return lane * PITCH * depth + c, depth, lane * PITCH, 1
+    return lane * depth + c, PITCH * depth, lane, PITCH
 
 
 @device_function
-def _finish(tile: Any, links: Any, line: Any, left: float, right: float) -> None:
+def _first_link(weights: Any, axis: int, top: int, left: int, lane: int) -> float:
+    """Return the weight between this thread's line and the tile before."""
+    y, x = (top + lane, left - 1) if axis == 0 else (top - 1, left + lane)
+    weight = weights[_within(max(y, 0), weights.shape[0]), _within(max(x, 0), weights.shape[1])]
+    return weight if min(y, x) >= 0 else ZERO
+
+
+@device_function
+def _within(index: int, length: int) -> Any:
+    # Reading a repeated edge needs no branch, so all of a thread's reads are in flight at once. Weights
+    # are zero at the edge, which keeps those values out. Unsigned indices are not checked for wrapping.
+    return np.uint32(min(np.uint32(index), np.uint32(length - 1)))
+
+
+@device_function
+def _finish(tile: Any, links: Any, line: Any, link: float, left: float, right: float) -> None:
     at, stride, to, skip = line
     values = cuda.local.array(SEGMENT, np.float32)
     for i in range(SEGMENT):
-        left = step(tile[np.uint32(at + i * stride)], left, links[np.uint32(to + i * skip)])
-        values[i] = left
+        left = step(tile[np.uint32(at + i * stride)], left, link)
+        values[i], link = left, links[np.uint32(to + i * skip)]
     for k in range(SEGMENT):
         i = SEGMENT - 1 - k
-        right = step(values[i], right, links[np.uint32(to + (i + 1) * skip)])
+        right = step(values[i], right, links[np.uint32(to + i * skip)])
         tile[np.uint32(at + i * stride)] = right
 
 
 @device_function
-def _summarise(tile: Any, links: Any, line: Any) -> Any:
+def _summarise(tile: Any, links: Any, line: Any, after: float) -> Any:
     at, stride, to, skip = line
-    summary, after = (ZERO, ZERO, ONE, ZERO, ONE), links[np.uint32(to)]
+    summary = ZERO, ZERO, ONE, ZERO, ONE
     for i in range(SEGMENT):
-        before, after = after, links[np.uint32(to + (i + 1) * skip)]
+        before, after = after, links[np.uint32(to + i * skip)]
         summary = absorb(summary, tile[np.uint32(at + i * stride)], before, after)
     return summary
 
 
 @functools.cache
-def visit_kernel(depth: int) -> Any:
-    """Return the kernel for tiles of `depth` interleaved channels."""
-    # Rows of 33 pixels keep a column's values in different banks.
-    threads, pitch, size = SEGMENT * depth, PATCH * depth, SEGMENT * PATCH * depth
+def visit_kernel(depth: int, old: int) -> Any:
+    """Return the kernel that finishes axis `old` (0 for rows) in tiles of `depth` interleaved channels."""
+    new, pitch, size, turns = 1 - old, PITCH * depth, LINKS * depth, -(-SEGMENT // depth)
 
     @gpu_kernel
     def _visit(
         source: Any, target: Any, weights: Any, summaries: Any, visit: int, last: int, limit: float
     ) -> None:
         tile = cuda.shared.array(size, np.float32)
-        old_links = cuda.shared.array(PATCH_SIZE, np.float32)
-        new_links = cuda.shared.array(PATCH_SIZE, np.float32)
+        old_links = cuda.shared.array(LINKS, np.float32)
+        new_links = cuda.shared.array(LINKS, np.float32)
         _, planes, height, width, channels = source.shape
         t, column, row, layer = cuda.threadIdx.x, cuda.blockIdx.x, cuda.blockIdx.y, cuda.blockIdx.z
         top, left = row * SEGMENT, column * SEGMENT
@@ -149,27 +148,50 @@ def visit_kernel(depth: int) -> Any:
         n, plane = layer // groups // planes, layer // groups % planes
         lane, c = t // depth, t % depth
         x, channel = left + lane, layer % groups * depth + c
-        rows = min(SEGMENT, height - top) if x < width and channel < channels else 0
         # Tiles are numbered along the axis that is being filtered.
         numbers = row * ((width + SEGMENT - 1) // SEGMENT) + column, column * cuda.gridDim.y + row
-        new, old = visit % 2, 1 - visit % 2
 
+        values = cuda.local.array(SEGMENT, np.float32)
+        olds, news = cuda.local.array(turns, np.float32), cuda.local.array(turns, np.float32)
+        pixels = source[n, plane, :, _within(x, width), _within(channel, channels)]
         for i in range(SEGMENT):
-            tile[i * pitch + t] = np.float32(source[n, plane, top + i, x, channel]) if i < rows else ZERO
-        if visit > 0:
-            _load_links(weights[n, old], top, left, (visit - 1) // 2, old_links, threads)
-        if visit < last:
-            _load_links(weights[n, new], top, left, visit // 2, new_links, threads)
+            values[i] = pixels[_within(top + i, height)]
+        warp, spot = t // SEGMENT, t % SEGMENT
+        patch = weights[n, :, :, _within(left + spot, width)]
+        for i in range(turns):
+            y = _within(top + i * depth + warp, height)
+            olds[i], news[i] = patch[old, y], patch[new, y]
+        old_link = _first_link(weights[n, old], old, top, left, lane)
+        new_link = _first_link(weights[n, new], new, top, left, lane)
+        entering = summaries[old, layer, numbers[old]]
+        before, after = entering[TAIL, t], entering[HEAD, t]
+
+        for _ in range((visit - 1) // 2):
+            for i in range(turns):
+                olds[i] = squared(olds[i], 1)
+        for _ in range(visit // 2):
+            for i in range(turns):
+                news[i] = squared(news[i], 1)
+        for i in range(turns):
+            if i * depth + warp < SEGMENT:
+                at = np.uint32((i * depth + warp) * PITCH + spot)
+                old_links[at], new_links[at] = olds[i], news[i]
+        for i in range(SEGMENT):
+            tile[np.uint32(i * pitch + t)] = values[i]
         cuda.syncthreads()
+
         if visit > 0:
-            entering = summaries[old, layer, numbers[old]]
-            _finish(tile, old_links, _line(old, lane, c, depth), entering[TAIL, t], entering[HEAD, t])
+            old_link = squared(old_link, (visit - 1) // 2)
+            _finish(tile, old_links, _line(old, lane, c, depth), old_link, before, after)
             cuda.syncthreads()
+            rows = height - top if x < width and channel < channels else 0
+            results = target[n, plane, :, x if rows else 0, channel if rows else 0]
             for i in range(SEGMENT):
+                value = rounded(tile[np.uint32(i * pitch + t)], limit)
                 if i < rows:
-                    target[n, plane, top + i, x, channel] = rounded(tile[i * pitch + t], limit)
+                    results[np.uint32(top + i)] = value
         if visit < last:
-            summary = _summarise(tile, new_links, _line(new, lane, c, depth))
+            summary = _summarise(tile, new_links, _line(new, lane, c, depth), squared(new_link, visit // 2))
             leaving = summaries[new, layer, numbers[new]]
             leaving[TAIL, t], leaving[HEAD, t], leaving[DOWN, t], leaving[CROSS, t], leaving[UP, t] = summary
 

@@ -42,13 +42,17 @@ def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     image = ideal.flatten(0, 1)
     grey = shared((ideal[:, 0].diff(dim=1).abs().amax((1, 2, 3), keepdim=True)) < 1e-4)
 
-    shake = shared(scene.sometimes(0.3, scene.log_uniform(0.1, 1.5), 0.0))
-    moves = shake * (0.8 * frame.normal(2, 1, 1) + 0.4 * frame.smooth(200, 2))
+    pair = length == 2  # Stacks are aligned before they are fused; pairs often are not.
+    shake = shared(scene.sometimes(0.35, scene.log_uniform(0.1, 5 if pair else 1.5), 0.0))
+    stir = frame.smooth(24, 2) * shared(scene.sometimes(0.3, 0.5, 0.0))  # Leaves in the wind, or water
+    moves = shake * (0.7 * frame.normal(2, 1, 1) + 0.4 * frame.smooth(200, 2) + stir)
     grid = torch.stack([frame.x[0] + moves[:, 0], frame.y[0] + moves[:, 1]], -1) * (2 / size)
     image = torch.where(
         shake > 0, F.grid_sample(image, grid, "bicubic", "border", align_corners=False), image
     )
-    image = image * (1 + shared(scene.sometimes(0.3, scene.uniform(0, 0.025), 0.0)) * frame.normal(1, 1, 1))
+    flicker = shared(scene.sometimes(0.35, scene.log_uniform(0.005, 0.16 if pair else 0.03), 0.0))
+    tint = torch.where(grey, 0, 0.25 * frame.normal(3, 1, 1)) + 0.2 * frame.smooth(250)
+    image = image * (flicker * (frame.normal(1, 1, 1) + tint)).exp()
 
     noise = frame.normal(3, size, size)
     noise = torch.where(grey | shared(scene.chance(0.25)), noise[:, :1], noise)

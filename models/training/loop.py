@@ -25,20 +25,19 @@ from mfif.models.training.scenes import Scenes, render
 CHECKPOINT_FORMAT = 1
 ROUND = 8  # Steps in a round
 REDUCTIONS = 1, 1, 1, 2, 1, 1, 1, 4, 1, 1, 1, 2, 1, 1, 1, 3  # One a round, in turn
-LARGE_FROM = 0.6  # The share of the steps after which crops double in size
+LARGE_FROM = 0.4  # The share of the steps after which crops double in size
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """Everything that decides the weights, apart from the material."""
 
-    steps: int = 4000
-    batch: int = 16
+    steps: int = 8000
+    batch: int = 12
     size: int = 96
     rate: float = 0.01
     seed: int = 0
     distance: Distance = "wang"
-    variant: str = "s"
 
     def __post_init__(self) -> None:
         if self.size < 1 or self.size % (3 * STRIDE):
@@ -104,7 +103,7 @@ class Trainer:
         self.material, self.held_out = material.part(False, device), material.part(True, device)
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
-            self.network = YNet(settings.distance, settings.variant).to(device)
+            self.network = YNet(settings.distance).to(device)
         self.optimiser = Optimiser(self.network)
         self.steps: dict[tuple[int, int], _Replayed] = {}
 

@@ -5,13 +5,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 LEVEL = 1 / 255
+OUTLINE_WEIGHT = 5.0  # Against stray regions, which movement between the frames provokes
+DECIBEL_WEIGHT = 0.07
 
 
 def _cost(frame: Tensor, truth: Tensor) -> Tensor:
     """Return the local error of an (N, 4, H, W) ideal frame, whose last channel is its blur radius."""
     error = F.avg_pool2d((frame[:, :3] - truth).square().mean(1, keepdim=True), 3, 1, 1)
     # Where nothing tells the frames apart, the one in focus wins, which keeps flat regions whole.
-    return error + LEVEL**2 * (0.02 + frame[:, 3:].square().log1p() / 2)
+    return error + LEVEL**2 * (0.02 + 2 * frame[:, 3:].square().log1p())
 
 
 def psnr(image: Tensor, truth: Tensor) -> Tensor:
@@ -28,4 +30,8 @@ def loss(logit: Tensor, a: Tensor, b: Tensor, truth: Tensor) -> Tensor:
     choice = F.binary_cross_entropy_with_logits(logit, (advantage > 0).float(), advantage.abs().tanh())
     weight = logit.sigmoid()
     outlines = weight.diff(dim=2).abs().mean() + weight.diff(dim=3).abs().mean()
-    return choice + 0.5 * outlines - 0.06 * psnr(torch.lerp(a[:, :3], b[:, :3], weight), truth).mean()
+    return (
+        choice
+        + OUTLINE_WEIGHT * outlines
+        - DECIBEL_WEIGHT * psnr(torch.lerp(a[:, :3], b[:, :3], weight), truth).mean()
+    )

@@ -1,6 +1,6 @@
 """Y-Net: a Siamese encoder, and a decoder with edge-aware layers."""
 
-import itertools
+import functools
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +10,11 @@ from mfif.kernels import decision
 from mfif.models.training.layers import Conv, Distance, Join, Stem, edge_aware, sigmas, together
 
 
-def _double(x: Tensor, k=2) -> Tensor:
-    return F.interpolate(x, scale_factor=float(k))
+def _enlarge(x: Tensor, factor: float) -> Tensor:
+    return F.interpolate(x, scale_factor=factor)
 
 
-def _encoder_stage(first: Conv, more: int) -> nn.Sequential:
-    width = len(first.weight)
-    convolutions = first, *(Conv(width, width, mirror=None) for _ in range(more))
+def _encoder_stage(*convolutions: Conv) -> nn.Sequential:
     return nn.Sequential(*(layer for conv in convolutions for layer in (conv, nn.ReLU())))
 
 
@@ -38,7 +36,7 @@ class Merge(nn.Module):
         self.skip, self.up = Conv(width, width, size, gain=0.7), Conv(coarse, width, 1, gain=0.7)
 
     def forward(self, joined: Tensor, coarse: Tensor) -> Tensor:
-        return F.relu(self.skip(joined) + _double(self.up(coarse)))
+        return F.relu(self.skip(joined) + _enlarge(self.up(coarse), 2.0))
 
 
 class EdgeAware(nn.Module):
@@ -58,61 +56,56 @@ class EdgeAware(nn.Module):
 
 
 class Head(nn.Module):
-    """From half resolution to a logit for each pixel, which a last edge-aware layer settles."""
+    """From quarter resolution to a logit for each pixel, which a last edge-aware layer settles."""
 
-    def __init__(self, width: int, distance: Distance, k=2) -> None:
+    def __init__(self, width: int, distance: Distance) -> None:
         super().__init__()
-        self.k = k
-        self.logit = Conv(width, k * k, 1, mirror="odd", gain=0.1)
-        self.guide, self.sigma = (Conv(width, n, 1, mirror="even", gain=0.1) for n in (k * k, 2))
+        self.logit = Conv(width, 16, 1, mirror="odd", gain=0.1)
+        self.guide = Conv(width, 16, 1, mirror="even", gain=0.1)
+        self.sigma = Conv(width, 2, 1, mirror="even", gain=0.1)
         self.distance = distance
 
     def forward(self, x: Tensor) -> Tensor:
         logit, guide, sigma = together(x, self.logit, self.guide, self.sigma)
-        logit, guide = F.pixel_shuffle(logit, self.k), F.pixel_shuffle(guide, self.k)
-        return edge_aware(logit, guide, _double(sigmas(sigma - 1.5, 12), self.k), self.distance)
+        sigma = _enlarge(sigmas(sigma - 1.5, 12), 4.0)  # The offset starts it off gently.
+        return edge_aware(F.pixel_shuffle(logit, 4), F.pixel_shuffle(guide, 4), sigma, self.distance)
 
 
 class YNet(nn.Module):
     """Maps two frames' (N, 4, H, W) `planes` to the (N, 1, H, W) logit of taking the second.
 
-    Swapping the frames negates the logit. H and W are multiples of 16. The lists run from 1/2 to 1/16 scale.
+    Swapping the frames negates the logit. H and W are multiples of 16.
     """
 
-    def __init__(self, distance: Distance = "wang", variant: str = "s") -> None:
+    def __init__(self, distance: Distance = "wang") -> None:
         super().__init__()
-        e1, e2, k1, k2, d1, d2 = {
-            "q": (0, 0, 0, 3, 0, 2),
-            "r": (0, 1, 0, 3, 0, 3),
-            "s": (0, 0, 1, 1, 1, 2),
-            "m": (0, 0, 3, 3, 1, 2),
-            "n": (0, 1, 1, 3, 1, 1),
-            "l": (1, 1, 3, 3, 2, 2),
-        }[variant]
-        branch, trunk = (16, 32, 32, 48), (16, 32, 48, 64)
-        entries = [Stem(decision.PLANES, branch[0], 4, stride=2, mirror=None)]
-        entries += [Conv(*widths, stride=2, mirror=None) for widths in itertools.pairwise(branch)]
-        self.encoder = nn.ModuleList(map(_encoder_stage, entries, (e1, e2, 1, 1)))
-        self.joins = nn.ModuleList(map(Join, branch, trunk))
-        self.merges = nn.ModuleList(map(Merge, trunk, trunk[1:], (k1 or 1, k2, 1)))
+        plain = functools.partial(Conv, mirror=None)
+        # Each list runs from 1/4 to 1/16 of the input's size.
+        self.encoder = nn.ModuleList(
+            [
+                _encoder_stage(Stem(decision.PLANES, 16, 4, stride=2, mirror=None), plain(16, 32, stride=2)),
+                _encoder_stage(plain(32, 32, stride=2), plain(32, 32)),
+                _encoder_stage(plain(32, 48, stride=2), plain(48, 48)),
+            ]
+        )
+        self.joins = nn.ModuleList([Join(32, 32), Join(32, 48), Join(48, 64)])
+        self.merges = nn.ModuleList([Merge(32, 48, 3), Merge(48, 64, 1)])
         self.decoder = nn.ModuleList(
             [
-                nn.Sequential(*(Residual(16) for _ in range(d1))),
-                nn.Sequential(*(Residual(32) for _ in range(d2))),
-                nn.Sequential(EdgeAware(48, 10, distance)),
+                nn.Sequential(Residual(32), Residual(32)),
+                EdgeAware(48, 10, distance),
                 nn.Sequential(Residual(64), Residual(64, 2), Residual(64, 4), EdgeAware(64, 6, distance)),
             ]
         )
-        self.fine = k1 > 0
-        self.head = Head(16, distance) if k1 else Head(32, distance, 4)
+        self.head = Head(32, distance)
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         joined = []
         for stage, join in zip(self.encoder, self.joins, strict=True):
             a, b = stage(a), stage(b)
-            joined.append(F.relu(join(a, b)) if joined or self.fine else None)
+            joined.append(F.relu(join(a, b)))
         x = self.decoder[-1](joined.pop())
-        for level in reversed(range(1 - self.fine, len(joined))):
+        for level in reversed(range(len(joined))):
             x = self.decoder[level](self.merges[level](joined[level], x))
         return self.head(x)
 

@@ -29,8 +29,8 @@ class Scenes(NamedTuple):
     """(N, 3, S, S): the scene with everything in focus."""
 
 
-def _surface(dice: Dice, photos: Tensor, magnify: float, plain: float) -> Tensor:
-    """Return a layer's colours: a photograph, or with probability `plain` a nearly or wholly bare ground."""
+def _surface(dice: Dice, photos: Tensor, magnify: float, plain: Tensor) -> Tensor:
+    """Return a layer's colours: a photograph, or where `plain` a nearly or wholly bare ground."""
     zoom = dice.sometimes(0.25, dice.log_uniform(1.3, 2.5 * magnify), dice.uniform(0.7, 1.3))
     photo = dice.cut(photos, zoom, upright=0.5 / magnify)
     luminance = photo.mean(1, keepdim=True)
@@ -41,7 +41,7 @@ def _surface(dice: Dice, photos: Tensor, magnify: float, plain: float) -> Tensor
         photo - photo.mean((2, 3), keepdim=True)
     )
     bare = tone + texture + dice.sometimes(0.5, 0.03, 0.0) * dice.smooth(200)
-    return dice.sometimes(plain, bare, photo).clamp(0, 1)
+    return torch.where(plain, bare, photo).clamp(0, 1)
 
 
 def _relief(dice: Dice, sloped: float) -> Tensor:
@@ -72,16 +72,18 @@ def render(
 ) -> Scenes:
     """Make `count` scenes. `magnify` scales blur and softness, as a sensor with more pixels does."""
     dice, pair = Dice(generator, count, size + 2 * BORDER), frames == 2
-    back, middle, front = (_surface(dice, material.photos, magnify, plain) for plain in (0.22, 0.06, 0.06))
-    veil = dice.sometimes(0.07, dice.uniform(0.3, 0.95), 1.0)
-    cover = shapes.outline(dice, material.mattes)
-    between = shapes.outline(dice, material.mattes) * dice.chance(0.25 if pair else 0.55)
+    kind = dice.uniform()
+    slide = (kind >= 0.2) & (kind < (0.24 if pair else 0.3))  # Faint, translucent bodies under a microscope
+    back = _surface(dice, material.photos, magnify, slide | dice.chance(0.16))
+    middle, front = (_surface(dice, material.photos, magnify, dice.chance(0.06)) for _ in range(2))
+    cover, between = (shapes.outline(dice, material.mattes, slide) for _ in range(2))
+    veil = torch.where(slide | dice.chance(0.05), dice.uniform(0.15, 0.95), 1.0)
+    between = between * torch.where(slide, dice.uniform(0.1, 0.9), dice.chance(0.25 if pair else 0.55))
     depths = [1 + _relief(dice, 0.3), dice.uniform(0.15, 0.85) + _relief(dice, 0.25), _relief(dice, 0.2)]
     depths[0] = dice.sometimes(0.15, depths[0] + dice.uniform(0.1, 0.6), depths[0])  # Never in focus
 
     # Some scenes are one photograph: cut along its own edges, tilted, or blurred within a mask, which is
     # how the paper and the common benchmarks make their pairs.
-    kind = dice.uniform()
     own, tilted, masked = kind < 0.1, (kind >= 0.1) & (kind < 0.2), kind > (0.84 if pair else 0.92)
     region = shapes.region_of(dice, back)
     mask = dice.sometimes(0.3, region, cover).round()
@@ -93,7 +95,7 @@ def render(
         (1, dice.log_uniform(0.8, 3)), (6, dice.log_uniform(2.5, 13)), (1.5, dice.uniform(12, 30))
     )
     blur = (blur * (1 if pair else 1.5) * magnify ** dice.uniform(0.3, 1)).clamp(max=dice.size / 7)
-    least = dice.sometimes(0.3, dice.uniform(0, 1.3) * magnify, 0.0)  # No lens is perfectly sharp.
+    least = dice.sometimes(0.35, dice.uniform(0, 1.3).square() * magnify, 0.0)  # No lens is perfectly sharp.
     focus = _focus(dice, frames)
     radii = [torch.hypot(blur * (depth - focus), least) for depth in depths]
     lens = Lens(dice, torch.stack(radii).amax((0, 2, 3, 4)).view_as(blur).clamp(0.1, dice.size / 5))

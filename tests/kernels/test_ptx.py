@@ -18,7 +18,11 @@ def array(dtype, ndim, layout="C"):
 def signatures(t):
     """Yield the module, kernel and argument types of the kernels that handle images of dtype `t`."""
     f4, f5 = array(float32, 4), array(float32, 5)
-    yield "weights", lambda m: m._weights, (array(t, 5), f4, f4, *[float32] * 4, boolean, numba.types.UniTuple(int64, 3))
+    yield (
+        "weights",
+        lambda m: m._weights,
+        (array(t, 5), f4, f4, *[float32] * 4, boolean, numba.types.UniTuple(int64, 3)),
+    )
     visit = (f4, f5, int64, int64, float32)
     yield "recursive", lambda m: m.visit_kernel(3, 0), (array(t, 5), f5, *visit)
     yield "recursive", lambda m: m.visit_kernel(1, 1), (f5, array(t, 5), *visit)

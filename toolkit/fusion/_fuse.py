@@ -101,7 +101,8 @@ def fuse(
 
 
 def _check_options(method: str, function: Callable[..., Any], options: dict[str, Any]) -> None:
-    known = list(inspect.signature(function).parameters)[2:]
+    signature = inspect.getfullargspec(function)
+    known = list(options) if signature.varkw else signature.kwonlyargs
     for name in options:
         if name not in known:
             raise TypeError(f"method {method} has no option {name!r}; it has {', '.join(known) or 'none'}")

@@ -1,0 +1,171 @@
+"""How close fusion comes to the truth: ``python -m tests.benchmarks.accuracy --help``. It needs MFIF_DATA."""
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+from scipy import ndimage
+
+import mfif
+from tests.benchmarks import scenes, stackers
+
+METRICS = "q_mi", "q_g", "q_abf", "q_m", "q_y", "q_cb"
+model_option = click.option("--model", type=Path, help="By default the shipped one.")
+fuse = functools.partial(mfif.fuse, align=False)
+
+
+def psnr(image, truth):
+    return mfif.metrics.psnr(truth, image, colour="channels")
+
+
+def table(title, rows, digits=2):
+    """Print {row: [{column: value}, ...]} as a Markdown table of each row's means."""
+    columns = list(next(iter(rows.values()))[0])
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, scores in rows.items():
+        means = (f"{np.mean([score[column] for score in scores]):.{digits}f}" for column in columns)
+        print(f"| {name} | {' | '.join(means)} |", flush=True)
+
+
+def through_files(stacker, frames):
+    with tempfile.TemporaryDirectory() as folder:
+        *files, output = (Path(folder, f"{number:02}.tif") for number in range(len(frames) + 1))
+        for file, frame in zip(files, frames, strict=True):
+            mfif.io.imwrite(file, frame)
+        stacker(files, output)
+        return mfif.io.imread(output)[..., :3]
+
+
+def by_kind(kinds, count, score, **options):
+    rows = {kind: [score(scenes.make(kind, seed, **options)) for seed in range(count)] for kind in kinds}
+    return rows | {"all": [scores for row in rows.values() for scores in row]}
+
+
+def map_errors(chosen, nearest):
+    """Return a two-valued map's mean distance from the true outline, and its number of stray regions.
+
+    The distance is the wrongly decided area over the outline's length. A stray region is one that has no
+    rightly decided pixel.
+    """
+    length = np.count_nonzero(nearest ^ ndimage.binary_erosion(nearest, border_value=1))
+    strays = 0
+    for side in True, False:
+        labels, count = ndimage.label(chosen == side, np.ones((3, 3)))
+        strays += count - np.count_nonzero(np.unique(labels[nearest == side]))
+    return {"boundary error": np.count_nonzero(chosen != nearest) / max(length, 1), "stray regions": strays}
+
+
+@click.group(help=__doc__)
+def main():
+    pass
+
+
+@main.command()
+@model_option
+def validation(model):
+    """PSNR in dB on the validation scenes, beside the peers that are installed and the ceiling."""
+    methods = {
+        "Y-Net": functools.partial(fuse, model=model),
+        "Y-Net, no blending": functools.partial(fuse, model=model, blend=False),
+        "gfdf": functools.partial(fuse, method="gfdf"),
+    }
+
+    def score(scene):
+        images = {name: method(scene.frames) for name, method in methods.items()}
+        return {
+            name: psnr(image, scene.truth)
+            for name, image in (images | {"ceiling": scenes.ceiling(scene)}).items()
+        }
+
+    table("pairs", by_kind(scenes.PAIRS, 12, score))
+    table("pairs of 5.4 MP", by_kind(scenes.PAIRS[:3], 2, score, shape=(672, 896), grow=3))
+    for seed in 1, 2:
+        methods[f"Y-Net, shuffled {seed}"] = lambda frames, seed=seed: methods["Y-Net"](
+            np.random.default_rng(seed).permutation(frames)
+        )
+    if stackers.has_enfuse():
+        methods["enfuse"] = functools.partial(through_files, stackers.enfuse)
+    if stackers.has_shine():
+        methods["Shine Stacker"] = functools.partial(
+            through_files, functools.partial(stackers.shine, align=False)
+        )
+    table("stacks", by_kind(scenes.STACKS, 6, score))
+
+
+@main.command()
+@model_option
+def published(model):
+    """Scores on the public benchmark pairs. They are for reporting: choose nothing on them."""
+
+    def fused(name):
+        for first in sorted(Path(os.environ["MFIF_DATA"], "pairs", name).glob("*_a.*")):
+            files = [first.with_name(first.name.replace("_a.", f"_{part}.")) for part in ("a", "b", "truth")]
+            a, b, *truth = (mfif.io.imread(file) for file in files if file.exists())
+            yield [a, b], fuse([a, b], model=model), *truth
+
+    table(
+        "set",
+        {name: [mfif.metrics.evaluate(*x, METRICS) for x in fused(name)] for name in ("lytro", "mffw")},
+        4,
+    )
+    inner = np.s_[8:-8, 8:-8]  # Its blurred frames have dark rims.
+    table(
+        "set",
+        {"mfi-whu": [{"PSNR": psnr(image[inner], truth[inner])} for _, image, truth in fused("mfi-whu")]},
+    )
+
+
+@main.command()
+@click.argument("models", nargs=-1, required=True, type=Path)
+def ablation(models):
+    """Compare models named VARIANT-SEED.onnx. Variant "none" is also run with a guided filter after it."""
+    pairs = [scenes.make(kind, seed) for kind in scenes.PAIRS for seed in range(12)]
+    stacks = [scenes.make(kind, seed) for kind in scenes.STACKS for seed in range(6)]
+
+    def plain(frames, model):
+        result = fuse(frames, model=model, full_output=True)
+        return result.image, result.index == 0
+
+    def guided(frames, model):
+        """Refine each step's decision as `gfdf` does, but with the smaller window that scores best here."""
+        composite = frames[0]
+        for frame in frames[1:]:
+            draft, first = plain([composite, frame], model)
+            weight = mfif.filters.guided(
+                first.astype(np.float32), 1, 0.001, guide=draft.mean(2, np.float32) / 255
+            ).clip(0, 1)
+            composite = (
+                (frame + weight[..., None] * (composite - frame.astype(np.float32))).round().astype(np.uint8)
+            )
+        return composite, weight > 0.5
+
+    rows = {}
+    for model in models:
+        variant = model.stem.rpartition("-")[0]
+        for name, method in {
+            variant: plain,
+            **({"none, then guided": guided} if variant == "none" else {}),
+        }.items():
+            results = [(scene, *method(scene.frames, model)) for scene in pairs]
+            scores = [
+                {"pairs": psnr(image, scene.truth), **map_errors(first, scene.nearest)}
+                for scene, image, first in results
+            ]
+            means = {key: np.mean([score[key] for score in scores]) for key in scores[0]}
+            means["stacks"] = np.mean([psnr(method(scene.frames, model)[0], scene.truth) for scene in stacks])
+            rows.setdefault(name, []).append(means)
+    table("mean", rows)
+    table(
+        "standard deviation",
+        {
+            name: [{key: np.std([run[key] for run in runs], ddof=1) for key in runs[0]}]
+            for name, runs in rows.items()
+        },
+    )
+
+
+if __name__ == "__main__":
+    main()
