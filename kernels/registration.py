@@ -178,7 +178,7 @@ def fit(tiles: Array, start: Array, centre: Array, prior: Array) -> tuple[Array,
         system[i, 5] = start[i]
     scatter = 1e6
     # Trust in the tiles starts out equal and tightens as they come to agree, which avoids false optima.
-    for _ in range(8):
+    for _ in range(6):
         a, b, c, d, growth = system[0, 5], system[1, 5], system[2, 5], system[3, 5], system[4, 5]
         for i in range(5):
             for j in range(5):

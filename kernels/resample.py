@@ -42,7 +42,9 @@ def reduce(backend: Backend, image: Array, factor: int, scale: float) -> Array:
     """
     height, width, channels = image.shape
     out = np.empty((2, channels, height // factor, width // factor), np.float32)
-    parallel(_reduce, out.shape[2], image, factor, np.float32(scale), out, cost=factor * width * channels / 4)
+    parallel(
+        _reduce, out.shape[2], image, factor, np.float32(scale), out, cost=factor * width * channels / 10
+    )
     return out
 
 

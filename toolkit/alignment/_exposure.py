@@ -9,7 +9,7 @@ import numpy as np
 
 from mfif.alignment._area import covered_columns
 from mfif.alignment._motion import laplacian, rescaled
-from mfif.alignment._view import View
+from mfif.alignment._view import GAMMA, View
 from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
 from mfif.kernels.resample import warp
@@ -28,12 +28,16 @@ CLIPPED = 0.97
 
 
 class _Fit(NamedTuple):
-    """One value for each reading and channel. Change and scatter are shares of the brightness."""
+    """One value for each reading and channel. The last three are shares of the brightness."""
 
     gain: Array
     offset: Array
     change: Array
+    """The mean effect of the gain and offset."""
     scatter: Array
+    """What they leave unexplained."""
+    light: Array
+    """The change in the sum of the light."""
 
 
 def neutral_tone(channels: int) -> Array:
@@ -59,15 +63,22 @@ class Photometer:
         """Go on from the reference, with the frames on its other side."""
         self.anchor = self.reference
 
-    def match(self, view: View, matrix: Array) -> Array | None:
+    def match(self, view: View, matrix: Array | None) -> Array | None:
         """Return a frame's `tone` for `warp`, or None if it is exposed like the reference."""
-        anchor = self.anchor
+        expected = self.reference.view.light
+        even = (abs(view.light - expected) <= EVEN * expected).any(axis=0).all()
+        if matrix is None and even and not self.flickers:  # The usual case needs no fit.
+            self.anchor = _Anchor(view, np.eye(3))
+            return None
+        anchor, matrix = self.anchor, np.eye(3) if matrix is None else matrix
         fit = _compare(anchor.view, view, matrix @ np.linalg.inv(anchor.matrix))
-        misfits = fit.scatter.sum(axis=1)
-        reading = misfits.argmin()
-        least = np.maximum(*((NEGLIGIBLE, fit.scatter) if self.flickers else (EVEN, EVIDENCE * fit.scatter)))
-        # Defocus alone changes the brightness under one reading, so each that fits well must show a change.
-        evident = (fit.change > least)[misfits <= 1.5 * misfits.min()].all(axis=0).any()
+        reading = fit.scatter.sum(axis=1).argmin()
+        floor, factor = (NEGLIGIBLE, 1) if self.flickers else (EVEN, EVIDENCE)
+        # Defocus keeps the light under one reading, and flicker under neither. They only come close to a
+        # camera's curve, which leaves a share of their difference in doubt.
+        changed = abs(fit.light).min(axis=0) > floor + 0.1 * factor * np.ptp(fit.light, axis=0)
+        # Clipped parts do gain light with blur, but only along their outlines, which no gain explains.
+        evident = (changed & (abs(fit.change) > factor * fit.scatter)[reading]).any()
         self.flickers |= evident
         step, lift = (fit.gain[reading], fit.offset[reading]) if evident else np.array([1, 0])
         ones = np.ones(fit.gain.shape[1])
@@ -92,7 +103,7 @@ def _compare(anchor: View, view: View, matrix: Array) -> _Fit:
     start, stop = covered_columns(matrix, (height, width), margin=1).T[:, 1:-1, None]
     valid = (start <= np.arange(1, width - 1)) & (np.arange(1, width - 1) < stop)
     if valid.sum() < 25:
-        return _Fit(np.ones((2, count // 2)), *np.zeros((3, 2, count // 2)))
+        return _Fit(np.ones((2, count // 2)), *np.zeros((4, 2, count // 2)))
     curvature, x, y = (values[valid].T.copy() for values in (laplacian(x + y), x[1:-1, 1:-1], y[1:-1, 1:-1]))
     return _fit(
         x, y, curvature, np.where(_unclipped(x, view.plateau) & _unclipped(y, anchor.plateau), 1, 1e-3)
@@ -132,8 +143,10 @@ def _fit(x: Array, y: Array, curvature: Array, trust: Array) -> _Fit:
     slope, offset = solution[:, 0, 0], solution[:, 1, 0]
     alike &= np.abs(slope) < (GREATEST_GAIN - 1) / (GREATEST_GAIN + 1)
     slope, offset = slope * alike, offset * alike
-    # Blur moves light about, but keeps its sum: only a change of the mean is evidence.
-    shares = trust / trust.sum(axis=1, keepdims=True)
-    change, scatter = np.abs(slope * np.vecdot(shares, terms[:, 0]) + offset), np.vecdot(shares, residual)
-    results = (1 + slope) / (1 - slope), offset * level[:, 0] / (1 - slope), 2 * change, 2 * scatter * alike
-    return _Fit(*(result.reshape(2, -1) for result in results))
+    shares, fitted = trust / trust.sum(axis=1, keepdims=True), slope[:, None] * terms[:, 0] + offset[:, None]
+    change, scatter = np.vecdot(shares, fitted), np.vecdot(shares, abs(terms[:, 3] - fitted)) * alike
+    gamma = np.repeat([1, GAMMA], len(x) // 2)
+    before, after = ((abs(values) ** gamma[:, None]).sum(axis=1) + 1e-9 for values in (x, y))
+    light = np.log(after / before) / gamma
+    tone = (1 + slope) / (1 - slope), offset * level[:, 0] / (1 - slope)
+    return _Fit(*(values.reshape(2, -1) for values in (*tone, 2 * change, 2 * scatter, light)))

@@ -16,8 +16,6 @@ SMALLEST = 24
 """The least height and width of a level."""
 ALIKE, FAIR, CLOSE = 0.4, 0.55, 0.75
 """Correlations of detail. Unrelated scenes stay below the first, and after a search below the last."""
-GROWTH = 0.1
-"""How far a bright outline may seem to spread, as a share of the blur that it gains."""
 TURNS = [scale * np.exp(0.1j * step) for scale in (0.82, 0.91, 1, 1.1, 1.22) for step in range(-3, 4)]
 """The scales and angles that the widest search tries, as complex factors."""
 PLAIN_TONE = np.array([[1], [0], [np.inf]], np.float32)
@@ -107,7 +105,7 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
     likenesses: list[tuple[float, float]] = []
     for level in reversed(range(len(first))):
         unit, a = 2**level, first[level]
-        spacing = min(max(min(a.shape) // 8, 4), registration.TILE)
+        spacing = min(max(min(a.shape) // 12, 4), registration.TILE)
         for _ in range(6 if level else 4):
             tiles = _measure(a, second[level], matrix, unit, spacing)
             table = np.concatenate([kept, tiles])
@@ -126,9 +124,14 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
     likeness = max(likenesses)[0]
     if likeness < ALIKE:
         return None
-    # Bright parts do not grow alike everywhere, so what their growth could feign stays in doubt.
-    feigned = GROWTH * solution[:4, 5] / solution[4, 5]
-    return Motion(matrix, solution[:4, 1:5], feigned, likeness, scatter, _spread(kept, centre))
+    covariance = solution[:, 1:]
+    effect = covariance[:4, 4] / covariance[4, 4]
+    # Where outlines face all ways, the growth of bright parts is well measured. Around one plain shape it
+    # looks just like scale: then it is taken back out, and what it could feign stays in doubt.
+    confusion = 1 - 1 / (covariance[4, 4] * np.linalg.inv(covariance)[4, 4])
+    matrix = similarity(values[:4] - min(2 * confusion, 1) ** 2 * values[4] * effect, centre)
+    feigned = (0.1 + 0.9 * confusion) * effect
+    return Motion(matrix, covariance[:4, :4], feigned, likeness, scatter, _spread(kept, centre))
 
 
 def reverses(first: list[Array], second: list[Array], guess: Array) -> bool:

@@ -14,7 +14,8 @@ FAINT = 1 / 12
 
 
 class _Bands(NamedTuple):
-    fine: Array
+    grain: Array
+    """The local standard deviation of the frame's own pixels."""
     coarse: Array
     slopes: Array
     structured: bool
@@ -27,15 +28,14 @@ def other_scene(anchor: View, view: View, guess: Array) -> bool:
     if _related(known, new) or _size(known.coarse) <= 2 * FAINT * _size(new.coarse):
         return False
     # No lens adds grain, but fusion would take it for the sharpest detail of all.
-    grain = [np.quantile(np.abs(bands.fine), 0.25) for bands in (known, new)]
-    if grain[1] > 2 * grain[0] and _size(new.fine) > _size(known.fine) / 2:
+    if np.quantile(new.grain, 0.25) > max(2 * np.quantile(known.grain, 0.25), _size(known.grain) / 2):
         return True
     overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.2
     return known.structured and new.structured and overlap and _size(new.coarse) > FAINT * _size(known.coarse)
 
 
 def _related(a: _Bands, b: _Bands) -> bool:
-    # The plain correlation passes over empty ground, and the compressed one over the discs that glints become.
+    # The plain correlation passes over empty ground, and the compressed one over blurred glints.
     pairs = (a.slopes, b.slopes), (a.coarse, b.coarse)
     return any(sum(_cosine(*pair, power) for pair in pairs) > 0.6 for power in (1, 0.3))
 
@@ -48,7 +48,14 @@ def _bands(view: View, matrix: Array) -> _Bands:
         image, shrink = smooth(image, 2), 2 * shrink
     values = image.astype(float) / view.scale
     coarse, slopes = laplacian(values), np.array(np.gradient(values))
-    return _Bands(fine, coarse, slopes, _size(coarse) * shrink > 2 * _size(fine))
+    local = ([smooth(plane, 2).astype(float) for plane in planes] for planes in view.planes)
+    variance = sum(abs(square) - mean**2 for mean, square in zip(*local, strict=True))
+    return _Bands(
+        np.sqrt(np.maximum(variance, 0)) / view.scale,
+        coarse,
+        slopes,
+        _size(coarse) * shrink > 2 * _size(fine),
+    )
 
 
 def _size(values: Array) -> float:

@@ -51,7 +51,7 @@ def measured(frames: Iterator[Frame], always: bool) -> Iterator[tuple[Frame, Cor
         view = View(frame)
         matrix = tracker.follow(view)
         transform = None if matrix is None else rescaled(matrix, view.factor, (view.factor - 1) / 2)
-        yield frame, Correction(transform, photometer.match(view, tracker.last.matrix)), reference
+        yield frame, Correction(transform, photometer.match(view, matrix)), reference
 
 
 def corrected(frame: Frame, correction: Correction, reference: Frame) -> Frame:

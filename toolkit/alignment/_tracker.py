@@ -20,7 +20,7 @@ from mfif.alignment._scene import other_scene
 from mfif.alignment._view import ENCODED, LINEAR, View
 from mfif.kernels.jit import Array
 
-STILL, NEGLIGIBLE = 0.2, 0.03
+STILL, NEGLIGIBLE = 0.25, 0.03
 """Motion of the corners, in pixels, that is left alone: before a stack has been seen to move, and after."""
 EVIDENCE = 5.0
 """The first motion must exceed this many standard deviations."""
@@ -57,16 +57,18 @@ class Tracker:
 
     def __init__(self, reference: View, always: bool) -> None:
         self.reference = self.anchor = self.former = self.last = Placed(reference)
-        self.moves = always
+        self.moves, self.steps = always, 0
         self.centre = centre_of(reference.planes[0, 0])
 
     def turn_back(self) -> None:
         """Go on from the reference, with the frames on its other side."""
         self.anchor = self.former = self.last = self.reference
+        self.steps = 0
 
     def follow(self, view: View) -> Array | None:
         """Return the matrix from the reference's view to this one, or None if it has not moved."""
         self.last = self._place(view)
+        self.steps += 1
         if self._travel(self.last.matrix) < (NEGLIGIBLE if self.moves else STILL):
             return None
         self.moves = self.moves or self._evident(self.last)
@@ -74,11 +76,15 @@ class Tracker:
 
     def _evident(self, placed: Placed) -> bool:
         values = parameters(placed.matrix, self.centre) - IDENTITY
-        doubt = placed.covariance + np.outer(placed.feigned, placed.feigned)
+        feigned, spread = placed.feigned, placed.spread
+        # Outlines spread unevenly, so a little of what they feign may lie in any direction.
+        uneven = 0.01 * (feigned @ spread @ feigned) * np.linalg.pinv(spread)
+        doubt = placed.covariance + np.outer(feigned, feigned) + uneven
         # Resampling gains nothing where the parts of a scene disagree nearly as much as they all move.
-        least = min(4 * placed.scatter, placed.scatter + 1 / placed.view.factor)
+        # A trend over several frames needs less of a margin than a single step.
+        least = min(max(4 / self.steps, 1.5) * placed.scatter, placed.scatter + 1 / placed.view.factor)
         certain = values @ np.linalg.solve(doubt, values) > EVIDENCE**2
-        return certain and values @ placed.spread @ values > least**2
+        return certain and values @ spread @ values > least**2
 
     def _place(self, view: View) -> Placed:
         found: list[tuple[Motion, Placed]] = []

@@ -15,11 +15,12 @@ from mfif.kernels.resample import reduce
 ENCODED, LINEAR = READINGS = 1, 0
 """Blur spreads light, so it shifts the edges and the mean of gamma-encoded values. Whether a file's values
 are encoded is not known, so they are read both ways: squared, and as they are."""
+GAMMA = 2.2
 
 
 def reduction(shape: tuple[int, ...]) -> int:
     """Return the side of the blocks that a frame is averaged over. It grows more slowly than the frame."""
-    return max(1, min(round((shape[0] * shape[1]) ** (1 / 3) / 33), min(shape[:2]) // 100))
+    return max(1, min(round((shape[0] * shape[1]) ** 0.25 / 8.5), min(shape[:2]) // 100))
 
 
 class View:
@@ -40,14 +41,23 @@ class View:
         self._pyramids: dict[int, list[Array]] = {}
 
     def luminance(self, reading: int) -> Array:
-        """Return the sum of the channels."""
-        return self.planes[reading].sum(axis=0)
+        """Return the sum of the channels, in linear light."""
+        total = self.planes[reading].sum(axis=0)
+        if reading == ENCODED:  # Squares were quick to sum, but fall a little short of the usual gamma.
+            total *= np.abs(total) ** np.float32(GAMMA / 2 - 1)
+        return total
 
     def pyramid(self, reading: int) -> list[Array]:
         """Return the levels that motion is measured on."""
         if reading not in self._pyramids:
             self._pyramids[reading] = pyramid(self.luminance(reading))
         return self._pyramids[reading]
+
+    @functools.cached_property
+    def light(self) -> Array:
+        """Return each channel's mean, and its root mean square."""
+        means, squares = np.abs(self.planes.mean(axis=(2, 3))).astype(float)
+        return np.array([means, np.sqrt(squares)]) / self.scale
 
     @functools.cached_property
     def plateau(self) -> Array:
