@@ -122,7 +122,7 @@ def _png(image: Array, metadata: Metadata) -> bytes:
 
     height, width, channels = image.shape
     rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
-    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered: Any = np.empty((height, 1 + rows.shape[1]), np.uint8)
     filtered[:, 0] = _PNG_UP
     filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
