@@ -48,6 +48,11 @@ def reduce(backend: Backend, image: Array, factor: int, scale: float) -> Array:
     return out
 
 
+def neutral_tone(channels: int) -> Array:
+    """Return the `tone` for `warp` that changes nothing."""
+    return np.array([[1], [0], [np.inf]], np.float32).repeat(channels, axis=1)
+
+
 def warp(
     backend: Backend,
     image: Array,

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from mfif._arrays import to_dtype
 from mfif.alignment._area import common_area, covered_columns
-from mfif.alignment._exposure import neutral_tone
 from mfif.kernels import registration, resample
 from mfif.kernels.backend import CPU, choose_backend
+from mfif.kernels.resample import neutral_tone
 from tests.alignment import naive
 from tests.alignment.stacks import similarity
 

@@ -36,6 +36,14 @@ def test_a_disc_that_spreads_on_a_dark_ground(gamma, count, brightness):
     assert untouched([develop(defocus(scene, radius), gamma) for radius in np.linspace(0, 10, count)])
 
 
+@pytest.mark.parametrize("count", [2, 9])
+def test_a_bead_that_grows_with_its_blur(count):
+    sigmas = np.linspace(3, 6, count)
+    assert untouched(
+        [np.exp(-((Y - 50) ** 2 + (X - 70) ** 2) / (2 * sigma**2)) / sigma**2 for sigma in sigmas]
+    )
+
+
 def test_blur_that_brightens_encoded_values():
     scene = np.where(texture(0, (120, 160), 1) > 0.5, 0.9, 0.01)
     frames = [develop(defocus(scene, radius)) for radius in (0, 7)]

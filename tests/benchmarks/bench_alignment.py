@@ -7,9 +7,8 @@ import numpy as np
 
 from mfif._frames import checked_frames
 from mfif.alignment import aligned
-from mfif.alignment._exposure import neutral_tone
 from mfif.kernels.backend import CPU
-from mfif.kernels.resample import warp
+from mfif.kernels.resample import neutral_tone, warp
 from tests.alignment.stacks import similarity, texture
 from tests.benchmarks.timing import Case
 

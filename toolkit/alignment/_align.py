@@ -9,9 +9,9 @@ import numpy as np
 from mfif._arrays import as_image
 from mfif._frames import Frame, checked_frames
 from mfif.alignment._area import common_area
-from mfif.alignment._exposure import neutral_tone
 from mfif.alignment._stream import Correction, corrected, measured
 from mfif.kernels.jit import Array
+from mfif.kernels.resample import neutral_tone
 
 
 class Alignment(NamedTuple):
@@ -97,7 +97,8 @@ class _Frames(Sequence[Any]):
         if isinstance(number, range):
             return [self[each] for each in number]
         reference, backend, name = self._reference, self._reference.backend, f"frame {number}"
-        source = Frame(as_image(self._sources[number], name, -1, backend), number, name, backend=backend)
+        pixels = as_image(self._sources[number], name, -1, backend, any_scale=True)
+        source = Frame(pixels, number, name, backend=backend)
         frame = corrected(source, self._corrections[number], reference)
         pixels = backend.copy(frame.pixels) if frame is source else frame.pixels
         if frame.cover is not None:

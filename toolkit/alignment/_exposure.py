@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.alignment._area import covered_columns
-from mfif.alignment._motion import laplacian, rescaled
+from mfif.alignment._geometry import laplacian, rescaled
 from mfif.alignment._view import GAMMA, View
 from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
-from mfif.kernels.resample import warp
+from mfif.kernels.resample import neutral_tone, warp
 
 EVEN, NEGLIGIBLE = 0.01, 0.002
 """Changes of brightness that are left alone: before a stack has been seen to flicker, and after."""
@@ -20,7 +20,7 @@ EVIDENCE = 3.0
 """The first change must exceed this many times the scatter that it leaves unexplained."""
 ALIKE = 0.7
 """A channel is matched only if it correlates this well with the reference's. A constant one never does."""
-WORN = 0.004
+WORN = 0.006
 """An anchor is replaced when frames scatter by this share of the brightness around it."""
 GREATEST_GAIN = 16.0
 CLIPPED = 0.97
@@ -38,11 +38,6 @@ class _Fit(NamedTuple):
     """What they leave unexplained."""
     light: Array
     """The change in the sum of the light."""
-
-
-def neutral_tone(channels: int) -> Array:
-    """Return the `tone` for `warp` that changes nothing."""
-    return np.array([[1], [0], [np.inf]], np.float32).repeat(channels, axis=1)
 
 
 class _Anchor(NamedTuple):
@@ -80,11 +75,11 @@ class Photometer:
         # Clipped parts do gain light with blur, but only along their outlines, which no gain explains.
         evident = (changed & (abs(fit.change) > factor * fit.scatter)[reading]).any()
         self.flickers |= evident
-        step, lift = (fit.gain[reading], fit.offset[reading]) if evident else np.array([1, 0])
-        ones = np.ones(fit.gain.shape[1])
-        gain, offset = anchor.gain * step * ones, (anchor.gain * lift + anchor.offset) * ones
+        step, lift = np.where(evident, fit.gain[reading], 1), np.where(evident, fit.offset[reading], 0)
+        gain, offset = anchor.gain * step, anchor.gain * lift + anchor.offset
         # A frame far off in exposure is clipped or noisy, and makes a poor anchor.
-        if fit.scatter[reading].max() > WORN and np.abs(np.log(step)).max() < 0.3:
+        usable = abs(np.log(step)).max() < 0.3 and abs(np.log(gain)).max() < 1
+        if usable and fit.scatter[reading].max() > WORN:
             self.anchor = _Anchor(view, matrix, gain, offset)
         if (gain == 1).all() and not offset.any():
             return None
@@ -105,9 +100,8 @@ def _compare(anchor: View, view: View, matrix: Array) -> _Fit:
     if valid.sum() < 25:
         return _Fit(np.ones((2, count // 2)), *np.zeros((4, 2, count // 2)))
     curvature, x, y = (values[valid].T.copy() for values in (laplacian(x + y), x[1:-1, 1:-1], y[1:-1, 1:-1]))
-    return _fit(
-        x, y, curvature, np.where(_unclipped(x, view.plateau) & _unclipped(y, anchor.plateau), 1, 1e-3)
-    )
+    unclipped = _unclipped(x, view.plateau) & _unclipped(y, anchor.plateau)
+    return _fit(x, y, curvature, np.where(unclipped, 1, 1e-3))
 
 
 def _brightness(thumbnails: Array, scale: float) -> Array:
@@ -131,22 +125,30 @@ def _fit(x: Array, y: Array, curvature: Array, trust: Array) -> _Fit:
     spreads = np.linalg.norm(centred, axis=2)
     alike = (np.vecdot(*centred) > ALIKE * spreads[0] * spreads[1]) & (spreads.min(axis=0) > 1e-4)
     # Both sides are noisy, so their difference is regressed on their sum.
-    terms = np.stack([x + y, np.ones_like(x), curvature / level, y - x], axis=1)
-    weights = trust
-    ridge = np.diag([1e-12, 3e-3, 1e-6])  # Without contrast a change is a gain, not an offset.
-    for _ in range(4):
-        products = (terms * (weights / weights.sum(axis=1, keepdims=True))[:, None]) @ terms.mT
-        solution = np.linalg.solve(products[:, :3, :3] + ridge, products[:, :3, 3:])
-        residual = np.abs(terms[:, 3] - (solution.mT @ terms[:, :3])[:, 0])
-        scatter = np.vecdot(weights, residual) / weights.sum(axis=1)
-        weights = trust / (1 + (residual / (2 * scatter[:, None] + 1e-5)) ** 2) ** 2
-    slope, offset = solution[:, 0, 0], solution[:, 1, 0]
+    slope, offset = _regress(np.stack([x + y, np.ones_like(x), curvature / level, y - x], axis=1), trust)
     alike &= np.abs(slope) < (GREATEST_GAIN - 1) / (GREATEST_GAIN + 1)
     slope, offset = slope * alike, offset * alike
-    shares, fitted = trust / trust.sum(axis=1, keepdims=True), slope[:, None] * terms[:, 0] + offset[:, None]
-    change, scatter = np.vecdot(shares, fitted), np.vecdot(shares, abs(terms[:, 3] - fitted)) * alike
+
+    shares, fitted = trust / trust.sum(axis=1, keepdims=True), slope[:, None] * (x + y) + offset[:, None]
+    change, scatter = np.vecdot(shares, fitted), np.vecdot(shares, abs(y - x - fitted)) * alike
     gamma = np.repeat([1, GAMMA], len(x) // 2)
-    before, after = ((abs(values) ** gamma[:, None]).sum(axis=1) + 1e-9 for values in (x, y))
-    light = np.log(after / before) / gamma
+    before, after = (np.sign(values) * abs(values) ** gamma[:, None] for values in (x, y))
+    light = 2 / gamma * (after - before).sum(axis=1) / ((abs(after) + abs(before)).sum(axis=1) + 1e-9)
     tone = (1 + slope) / (1 - slope), offset * level[:, 0] / (1 - slope)
-    return _Fit(*(values.reshape(2, -1) for values in (*tone, 2 * change, 2 * scatter, light)))
+    results = *tone, 2 * change, 2 * scatter, light
+    return _Fit(*(values.reshape(2, -1) for values in results))
+
+
+def _regress(terms: Array, trust: Array) -> Array:
+    """Fit the last of (N, 4, samples) terms by the others, and return the first two coefficients."""
+    weights, ridge = trust, np.tile(np.diag([1e-12, 3e-3, 1e-6]), (len(terms), 1, 1))
+    for _ in range(4):
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        products = (terms * weights[:, None]) @ terms.mT
+        solution = np.linalg.solve(products[:, :3, :3] + ridge, products[:, :3, 3:])[..., 0]
+        residual = np.abs(terms[:, 3] - (solution[:, None] @ terms[:, :3])[:, 0])
+        scatter = np.vecdot(weights, residual)
+        weights = trust / (1 + (residual / (2 * scatter[:, None] + 1e-5)) ** 2) ** 2
+        # An offset is believed only beside a gain. On its own it is the contrast that blur has cost.
+        ridge[:, 1, 1] = 3e-3 + (scatter / (0.35 * abs(solution[:, 0]) + 1e-5)) ** 2
+    return solution.T[:2]

@@ -6,11 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mfif.alignment._geometry import (
+    centre_of,
+    laplacian,
+    parameters,
+    plausible,
+    rescaled,
+    similarity,
+    warp_plane,
+)
 from mfif.kernels import registration
-from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
 from mfif.kernels.registration import DETAIL, LIKENESS, WEIGHT, X, Y
-from mfif.kernels.resample import EXACT, warp
 
 SMALLEST = 24
 """The least height and width of a level."""
@@ -18,7 +25,6 @@ ALIKE, FAIR, CLOSE = 0.4, 0.55, 0.75
 """Correlations of detail. Unrelated scenes stay below the first, and after a search below the last."""
 TURNS = [scale * np.exp(0.1j * step) for scale in (0.82, 0.91, 1, 1.1, 1.22) for step in range(-3, 4)]
 """The scales and angles that the widest search tries, as complex factors."""
-PLAIN_TONE = np.array([[1], [0], [np.inf]], np.float32)
 
 
 class Motion(NamedTuple):
@@ -39,47 +45,12 @@ class Motion(NamedTuple):
 
 
 def pyramid(luminance: Array) -> list[Array]:
-    """Return smoothed halvings of an image, scaled to a mean magnitude of 1. A tiny image has none."""
-    if min(luminance.shape) < SMALLEST:
-        return []
+    """Return smoothed halvings of an image, scaled to a mean magnitude of 1."""
     levels = [registration.smooth(luminance, 1)]
     levels[0] /= max(np.abs(levels[0]).mean(), np.float32(1e-30))
     while min(levels[-1].shape) >= 2 * SMALLEST:
         levels.append(registration.smooth(levels[-1], 2))
     return levels
-
-
-def centre_of(image: Array) -> Array:
-    """Return the (x, y) of an image's centre."""
-    return (np.array(image.shape[1::-1]) - 1) / 2
-
-
-def parameters(matrix: Array, centre: Array) -> Array:
-    """Return s·cos θ and s·sin θ for a similarity's scale s and angle θ, and how it shifts `centre`."""
-    return np.array([*matrix[:2, 0], *(matrix[:2, :2] @ centre + matrix[:2, 2] - centre)])
-
-
-def similarity(values: Array, centre: Array) -> Array:
-    """Return the matrix that has these `parameters`."""
-    (a, b, c, d), (x, y) = values, centre
-    return np.array([[a, -b, c + x - a * x + b * y], [b, a, d + y - b * x - a * y], [0, 0, 1]])
-
-
-def rescaled(matrix: Array, factor: float, origin: float = 0) -> Array:
-    """Return a transform for coordinates that are `factor` times as large, plus `origin`."""
-    result = matrix.copy()
-    result[:2, 2] = factor * matrix[:2, 2] + origin * (1 - matrix[:2, :2].sum(axis=1))
-    return result
-
-
-def plausible(matrix: Array) -> bool:
-    """Tell whether a similarity stays within a factor of two in scale and 45° in angle."""
-    return bool(abs(matrix[1, 0]) < matrix[0, 0] and 0.5 < math.hypot(*matrix[:2, 0]) < 2)
-
-
-def warp_plane(plane: Array, matrix: Array) -> Array:
-    """Return an (H, W) float32 image sampled at ``matrix @ (x, y, 1)``."""
-    return warp(CPU, plane[..., None], matrix, PLAIN_TONE, plane[..., None], EXACT)[..., 0]
 
 
 def register(first: list[Array], second: list[Array], guess: Array) -> Motion | None:
@@ -124,14 +95,21 @@ def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | No
     likeness = max(likenesses)[0]
     if likeness < ALIKE:
         return None
-    covariance = solution[:, 1:]
+    matrix, covariance, feigned = _discount_growth(solution, centre)
+    return Motion(matrix, covariance, feigned, likeness, scatter, _spread(kept, centre))
+
+
+def _discount_growth(solution: Array, centre: Array) -> tuple[Array, Array, Array]:
+    """Return a fit's matrix, its covariance, and the error that the growth of bright parts may leave.
+
+    Where outlines face all ways, that growth is well measured. Around one plain shape it looks just like
+    scale: then it is taken back out, and what it could feign stays in doubt.
+    """
+    values, covariance = solution[:, 0], solution[:, 1:]
     effect = covariance[:4, 4] / covariance[4, 4]
-    # Where outlines face all ways, the growth of bright parts is well measured. Around one plain shape it
-    # looks just like scale: then it is taken back out, and what it could feign stays in doubt.
     confusion = 1 - 1 / (covariance[4, 4] * np.linalg.inv(covariance)[4, 4])
     matrix = similarity(values[:4] - min(2 * confusion, 1) ** 2 * values[4] * effect, centre)
-    feigned = (0.1 + 0.9 * confusion) * effect
-    return Motion(matrix, covariance[:4, :4], feigned, likeness, scatter, _spread(kept, centre))
+    return matrix, covariance[:4, :4], (0.1 + 0.9 * confusion) * effect
 
 
 def reverses(first: list[Array], second: list[Array], guess: Array) -> bool:
@@ -168,11 +146,6 @@ def _spread(tiles: Array, centre: Array) -> Array:
     points = tiles[:, [X, Y]] - centre
     (x, y), square = weights @ points, (weights @ points**2).sum()
     return np.array([[square, 0, x, y], [0, square, -y, x], [x, -y, 1, 0], [y, x, 0, 1]])
-
-
-def laplacian(image: Array) -> Array:
-    """Return the Laplacian inside an image's rim."""
-    return image[1:-1, :-2] + image[1:-1, 2:] + image[:-2, 1:-1] + image[2:, 1:-1] - 4 * image[1:-1, 1:-1]
 
 
 def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Array:

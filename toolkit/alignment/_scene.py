@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.alignment._motion import SMALLEST, laplacian, warp_plane
+from mfif.alignment._geometry import laplacian, warp_plane
+from mfif.alignment._motion import SMALLEST
 from mfif.alignment._view import LINEAR, View
 from mfif.kernels.jit import Array
 from mfif.kernels.registration import smooth

@@ -8,11 +8,12 @@ import numpy as np
 
 from mfif._frames import Frame
 from mfif.alignment._area import covered_columns
-from mfif.alignment._exposure import Photometer, neutral_tone
-from mfif.alignment._motion import rescaled
+from mfif.alignment._exposure import Photometer
+from mfif.alignment._geometry import rescaled
 from mfif.alignment._tracker import Tracker
 from mfif.alignment._view import View
 from mfif.kernels.jit import Array
+from mfif.kernels.resample import neutral_tone
 
 Mode = bool | Literal["auto"]
 

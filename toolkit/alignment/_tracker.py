@@ -5,17 +5,8 @@ import math
 
 import numpy as np
 
-from mfif.alignment._motion import (
-    CLOSE,
-    FAIR,
-    Motion,
-    centre_of,
-    parameters,
-    plausible,
-    refine,
-    register,
-    reverses,
-)
+from mfif.alignment._geometry import centre_of, parameters, plausible
+from mfif.alignment._motion import CLOSE, FAIR, Motion, refine, register, reverses
 from mfif.alignment._scene import other_scene
 from mfif.alignment._view import ENCODED, LINEAR, View
 from mfif.kernels.jit import Array
@@ -26,6 +17,8 @@ EVIDENCE = 5.0
 """The first motion must exceed this many standard deviations."""
 FRESH, WORN = 0.015, 0.1
 """An anchor serves until frames scatter around it half again as much as at first, within these limits."""
+LONE = 18
+"""Detail within this root mean square distance of its centre, in a view's pixels, may be a single spot."""
 IDENTITY = np.array([1.0, 0, 0, 0])
 
 
@@ -77,6 +70,10 @@ class Tracker:
     def _evident(self, placed: Placed) -> bool:
         values = parameters(placed.matrix, self.centre) - IDENTITY
         feigned, spread = placed.feigned, placed.spread
+        extent = math.sqrt(max(spread[0, 0] - spread[0, 2:] @ spread[0, 2:], 0))
+        if extent < min(LONE, 0.3 * math.hypot(*self.centre)):
+            # A spot grows with its blur exactly as it would with scale, so only a plain shift counts.
+            return math.hypot(*spread[2:] @ values) > STILL + extent * math.hypot(*values[:2])
         # Outlines spread unevenly, so a little of what they feign may lie in any direction.
         uneven = 0.01 * (feigned @ spread @ feigned) * np.linalg.pinv(spread)
         doubt = placed.covariance + np.outer(feigned, feigned) + uneven

@@ -70,7 +70,7 @@ class View:
     @property
     def thumbnail_factor(self) -> int:
         """How many blocks lie along a pixel of the thumbnails."""
-        return max(1, min(round(math.sqrt(self.planes[0, 0].size) / 36), min(self.planes.shape[2:]) // 12))
+        return max(1, min(round(math.sqrt(self.planes[0, 0].size) / 42), min(self.planes.shape[2:]) // 12))
 
     @functools.cached_property
     def thumbnails(self) -> Array:
