@@ -1,11 +1,14 @@
 """Where arrays live. Code that serves both the CPU and the GPU allocates through a `Backend`."""
 
 import importlib
+import itertools
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from mfif.kernels.threads import parallel
 
 
 def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
@@ -13,6 +16,19 @@ def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
     # An odd step does not lock onto a sensor's mosaic or a codec's blocks.
     steps = (-(-length // 128) | 1 for length in shape[:2])
     return tuple(slice(step // 2, None, step) for step in steps)
+
+
+def _gathered(image: Any, dtype: DTypeLike) -> Any:
+    """Copy a strided image a channel at a time. NumPy would start its inner loop anew for each pixel."""
+    out = np.empty(image.shape, dtype)
+
+    def band(start: int, stop: int) -> None:
+        for top, channel in itertools.product(range(start, stop, 64), range(image.shape[2])):
+            part = slice(top, min(top + 64, stop)), slice(None), channel
+            out[part] = image[part]
+
+    parallel(band, len(image), cost=image[0].size)
+    return out
 
 
 class Backend:
@@ -39,17 +55,20 @@ class Backend:
 
     def put_image(self, image: Any, channel_axis: int | None) -> Any:
         """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
-        image = image[..., None] if channel_axis is None else np.moveaxis(image, channel_axis, -1)
+        image = np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
+        dtype = image.dtype.newbyteorder("=")
+        if image.shape[2] <= 4 and not image[0].flags.c_contiguous:
+            return _gathered(image, dtype)
         # Numba would compile every kernel again for read-only arrays.
-        return np.require(image, image.dtype.newbyteorder("="), "CAW")
+        return np.require(image, dtype, ["C", "A", "W"])
 
     def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
         """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
         return image[window].copy()
 
-    def all_finite(self, array: Any) -> bool:
-        """Tell whether a contiguous array is free of NaN and infinity."""
-        return array.dtype.kind != "f" or self.kernels("scan").all_finite(self, array)
+    def all_within(self, array: Any, limit: float) -> bool:
+        """Tell whether a contiguous array is of integers, or free of NaN and of magnitudes above `limit`."""
+        return array.dtype.kind != "f" or self.kernels("scan").all_within(self, array, limit)
 
     def get_image(self, image: Any, channel_axis: int | None) -> Any:
         """Like `get`, and undo `put_image`."""

@@ -10,6 +10,8 @@ from mfif.kernels.backend import CPU, Backend, on_gpu
 from mfif.kernels.jit import Array
 
 DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32", "float64")))
+LARGEST = 1e15
+"""The largest magnitude of a float. Kernels add up squares in float32, which ends at 3e38."""
 
 
 def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> None:
@@ -20,16 +22,39 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> Non
         raise TypeError(f"{name} has dtype {dtype}; convert it to uint8, uint16, float32 or float64")
 
 
-def as_image(image: Any, name: str = "image", channel_axis: int | None = -1, backend: Backend = CPU) -> Any:
-    """Return a checked image as a contiguous (H, W, C) array on `backend`. It may be a view of the input."""
+def as_image(
+    image: Any,
+    name: str = "image",
+    channel_axis: int | None = -1,
+    backend: Backend = CPU,
+    *,
+    any_scale: bool = False,
+) -> Any:
+    """Return a checked image as a contiguous (H, W, C) array on `backend`. It may be a view of the input.
+
+    `any_scale` says that the caller divides by the image's own scale, which may then be above `LARGEST`.
+    """
     if on_gpu(image) and backend is CPU:
         raise ValueError(f"{name} is on a GPU, but this runs on the CPU; copy it to a NumPy array first")
     array: Any = backend.view(image) if on_gpu(image) else np.asarray(image)
     check_layout(array.shape, array.dtype, name)
     array = backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
-    if not backend.all_finite(array):
-        raise not_finite(name)
+    if not backend.all_within(array, LARGEST):
+        _check_huge(backend.to_host(array), name, any_scale)
     return array
+
+
+def _check_huge(values: Array, name: str, any_scale: bool) -> None:
+    peak = max(float(values.min()), float(values.max()), key=abs)
+    if not math.isfinite(peak):
+        raise not_finite(name)
+    # No scale suits both an image and a mark for missing data that is far above it.
+    if any_scale and abs(peak) <= min(1e6 * float(np.median(abs(CPU.sample(values)))), 1e33):
+        return
+    raise ValueError(
+        f"{name} holds the value {peak:.3g}, beyond ±{LARGEST:g}; replace such marks for missing data, "
+        "or scale the image down"
+    )
 
 
 def is_lazy(array: Any) -> bool:
@@ -48,7 +73,7 @@ def check_channel_axis(channel_axis: int | None, name: str) -> int:
 
 def not_finite(name: str) -> ValueError:
     """Return the error for an image that holds NaN or infinity."""
-    return ValueError(f"{name} holds NaN or infinity; replace those values, with np.nan_to_num for example")
+    return ValueError(f"{name} holds NaN or infinity; replace those values, as in x[~np.isfinite(x)] = 0")
 
 
 def white(dtype: np.dtype[Any]) -> float:

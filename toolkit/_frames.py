@@ -61,7 +61,7 @@ def checked_frames(
     for number, given in _numbered(frames, reference):
         name = frames.names[number] if hasattr(frames, "names") else f"frame {number}"
         backend = backend or choose_backend(device, given)
-        pixels = as_image(given, name, -1, backend)
+        pixels = as_image(given, name, -1, backend, any_scale=True)
         if not _indexable(frames):  # An iterator may write the next frame into the same memory.
             pixels = backend.copy(pixels)
         frame = Frame(pixels, number, name, np.ndim(given), backend=backend)

@@ -1,6 +1,5 @@
 """Whole-image checks and copies on the GPU."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,23 +8,23 @@ from mfif.kernels.cuda.backend import Gpu
 from mfif.kernels.cuda.jit import cuda, gpu_kernel
 
 
-def all_finite(gpu: Gpu, array: Any) -> bool:
-    """Tell whether a contiguous float array is free of NaN and infinity. This waits for the stream."""
+def all_within(gpu: Gpu, array: Any, limit: float) -> bool:
+    """Tell whether contiguous floats have no NaN or magnitude above `limit`. This waits for the stream."""
     blocks = min(-(-array.size // 4096), 1024)
     flags = gpu.empty((blocks,), np.uint8)
-    gpu.launch(_all_finite, (blocks,), (256,), array.reshape(array.size), flags)
+    gpu.launch(_all_within, (blocks,), (256,), array.reshape(array.size), np.float32(limit), flags)
     return bool(gpu.to_host(flags).all())
 
 
 @gpu_kernel
-def _all_finite(values: Any, flags: Any) -> None:
+def _all_within(values: Any, limit: float, flags: Any) -> None:
     block = cuda.blockIdx.x
     if block >= flags.size:
         return
-    finite = True
+    within = True
     for i in range(block * 256 + cuda.threadIdx.x, values.size, flags.size * 256):
-        finite &= math.isfinite(np.float32(values[i]))
-    verdict = cuda.syncthreads_and(np.int32(finite))
+        within &= bool(abs(np.float32(values[i])) <= limit)
+    verdict = cuda.syncthreads_and(np.int32(within))
     if cuda.threadIdx.x == 0:
         flags[block] = verdict
 

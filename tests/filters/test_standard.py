@@ -190,6 +190,7 @@ def test_bad_settings_are_named(apply):
         (np.zeros((0, 5)), r"shape \(0, 5\)"),
         (np.zeros((4, 4), np.int64), "dtype int64"),
         (np.float32([[0, np.nan]]), "NaN"),
+        (np.float32([[0, -3e38]]), r"-3e\+38, beyond ±1e\+15"),
     ],
 )
 def test_bad_images_are_refused(apply, image, message):

@@ -44,7 +44,7 @@ def signatures(t):
         yield "fold", lambda m: m._begin, (i2, f2, f2, int64)
         yield "recursive", lambda m: m._connect, (f5, int64, int64)
         yield "adjoint", lambda m: m._adjoint, (f4, array(float32, 3), f4, f4, f4, f5)
-        yield "scan", lambda m: m._all_finite, (array(t, 1), array(uint8, 1))
+        yield "scan", lambda m: m._all_within, (array(t, 1), float32, array(uint8, 1))
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def displayable(images: Sequence[tuple[str, Any]], reference: int) -> list[Array
 
     Dim 16-bit data and floats beyond 0..1 are stretched, so that they can be seen.
     """
-    arrays = [as_image(image, name) for name, image in images]
+    arrays = [as_image(image, name, any_scale=True) for name, image in images]
     for (name, image), array in zip(images, arrays, strict=True):
         if array.shape[:2] != arrays[0].shape[:2]:
             other = f"{images[0][0]} has {np.shape(images[0][1])}"

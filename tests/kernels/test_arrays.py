@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import mfif
+from mfif._arrays import LARGEST, as_image
+from mfif.kernels.backend import choose_backend
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("value", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (-3e38, r"-3e\+38"), (2e15, r"2e\+15")]
+)
+def test_one_bad_value_is_found(dtype, value, message, device):
+    image = np.full((9, 11), LARGEST, dtype)
+    backend = choose_backend(device, image)
+    as_image(image, backend=backend)
+    image[-1, -1] = value
+    with pytest.raises(ValueError, match=message):
+        as_image(image, backend=backend)
+
+
+@pytest.mark.parametrize("function", [mfif.fuse, mfif.align])
+@pytest.mark.parametrize(("scale", "mark"), [(1, 1e20), (1, -3e38), (1e20, 1e30), (1e38, 1e38), (1, 1e300)])
+def test_frames_with_a_no_data_mark_are_refused(function, scale, mark, rng):
+    frames = scale * rng.random((2, 20, 30))
+    frames[1, 4, 5] = mark
+    with pytest.raises(ValueError, match=r"frame 1 holds the value .* replace such marks"):
+        function(frames)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "f4"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        np.fliplr,
+        np.rot90,
+        np.asfortranarray,
+        lambda x: x[..., ::-1],
+        lambda x: x[3:, 5:],
+        lambda x: x[..., :1],
+    ],
+)
+def test_any_layout_becomes_contiguous(view, dtype, rng):
+    image = view(rng.integers(256, size=(331, 250, 3)).astype(dtype))
+    result = as_image(image)
+    assert result.flags.c_contiguous
+    assert result.dtype.isnative
+    np.testing.assert_array_equal(result, image)
