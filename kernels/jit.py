@@ -45,6 +45,15 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, FAST_MATH, _nrt=False)
 
 
+def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a step of a `lean_kernel`, which is merged into it.
+
+    Unlike a `formula` it is merged by LLVM, which takes far less time for long functions.
+    """
+    options = {"forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, fastmath=FAST_MATH, error_model="numpy", **options)
+
+
 def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile like `kernel`, but keep IEEE arithmetic in the order written."""
     return _compile(function, False)

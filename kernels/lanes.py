@@ -37,6 +37,12 @@ def vectors(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def registers(typing: Any) -> Any:
+    """Return room for 16 vectors, to index. They stay in registers if the indices are constants."""
+    return types.CPointer(_vector)(), lambda _, builder, *__: cgutils.alloca_once(builder, _FLOATS, LANES)
+
+
+@intrinsic
 def accumulate(typing: Any, sums: Any, index: Any, plus: Any, minus: Any) -> Any:
     """Add `plus` to 16 float64 `sums` and take `minus` away, both in float64. Return the new sums."""
 

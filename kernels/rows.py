@@ -68,7 +68,8 @@ def mirror(index: int, size: int) -> int:
 
 
 @formula
-def _load(image: Array, index: int, count: int) -> Vector:
+def load_raw(image: Array, index: int, count: int) -> Vector:
+    """Do as `load` on a `raw` image. `index` counts values, not bytes."""
     if image.shape[3] == 1:
         return load(image, index, count)
     if image.shape[3] == 2:
@@ -79,7 +80,8 @@ def _load(image: Array, index: int, count: int) -> Vector:
 
 
 @formula
-def _store(image: Array, index: int, value: Vector, count: int) -> None:
+def store_raw(image: Array, index: int, value: Vector, count: int) -> None:
+    """Do as `store` on a `raw` image."""
     if image.shape[3] == 1:
         store(image, index, value, count)
     elif image.shape[3] == 2:
@@ -99,9 +101,9 @@ def read_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, s
     for i in range(0, done, LANES):
         index = first + 3 * i
         red, green, blue = deinterleave(
-            _load(image, index, LANES),
-            _load(image, index + LANES, LANES),
-            _load(image, index + 2 * LANES, LANES),
+            load_raw(image, index, LANES),
+            load_raw(image, index + LANES, LANES),
+            load_raw(image, index + 2 * LANES, LANES),
         )
         store(planes, at + i, red, LANES)
         store(planes, at + i + step, green, LANES)
@@ -110,7 +112,7 @@ def read_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, s
     for channel in range(channels):
         for i in range(done, count, run):
             n = min(run, count - i)
-            store(planes, at + i + channel * step, _load(image, first + i * channels + channel, n), n)
+            store(planes, at + i + channel * step, load_raw(image, first + i * channels + channel, n), n)
 
 
 @lean_kernel
@@ -127,12 +129,12 @@ def write_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, 
             load(planes, index + 2 * step, LANES),
         )
         for part in range(3):
-            _store(image, first + 3 * i + part * LANES, pixels[part], LANES)
+            store_raw(image, first + 3 * i + part * LANES, pixels[part], LANES)
     run = LANES if channels == 1 else 1
     for channel in range(channels):
         for i in range(done, count, run):
             n = min(run, count - i)
-            _store(image, first + i * channels + channel, load(planes, at + i + channel * step, n), n)
+            store_raw(image, first + i * channels + channel, load(planes, at + i + channel * step, n), n)
 
 
 @lean_kernel

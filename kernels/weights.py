@@ -10,6 +10,7 @@ import numpy as np
 from mfif.kernels.backend import Backend
 from mfif.kernels.domain import first_decay, flush, gastal_distance, wang_distance
 from mfif.kernels.jit import Array, formula, kernel
+from mfif.kernels.rows import aligned
 from mfif.kernels.simd import LANES, exp, load, splat, store
 from mfif.kernels.threads import parallel
 
@@ -21,7 +22,7 @@ def weights(backend: Backend, guide: Array, sigmas: Any, iterations: int, wang: 
     (σs, σr), or an (N, 2, H, W) array of both for each pixel. `wang` picks equation 17.
     """
     count, planes, height, width, channels = guide.shape
-    result = backend.empty((count, 2, height, width))
+    result = aligned((count, 2, height, width), make=np.empty)
     if isinstance(sigmas, tuple):
         sigmas = np.array(sigmas, np.float32).reshape(1, 2, 1, 1)
     settings = np.float32(first_decay(iterations)), wang, np.float32(scale), (0,) * channels
