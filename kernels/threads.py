@@ -6,14 +6,17 @@ Numba's own threading layers abort when two threads launch kernels at once, or k
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 # Handing work to another thread costs about as much as one cheap pass over this many values.
 GRAIN = 100_000
+HEAD_START = 30_000  # The values that the calling thread gets through while another wakes.
 
 
 @functools.cache
@@ -27,26 +30,75 @@ def thread_count() -> int:
     return int(setting)
 
 
+class _Part:
+    """A call that the first thread to claim it makes. It is lighter than a future."""
+
+    def __init__(self, call: Callable[[], Any]) -> None:
+        self._unclaimed = [call]
+        self._outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def claim(self) -> Callable[[], Any] | None:
+        """Return the call, unless another thread has taken it."""
+        try:
+            return self._unclaimed.pop()
+        except IndexError:
+            return None
+
+    def help(self) -> None:
+        """Make the call for the thread that asks for its `result`."""
+        if call := self.claim():
+            outcome: tuple[Any, BaseException | None]
+            try:
+                outcome = call(), None
+            except BaseException as error:
+                outcome = None, error
+            del call  # Its arrays may be large, and the caller is about to allocate more.
+            self._outcome.put(outcome)
+
+    def result(self) -> Any:
+        """Return the call's result, or raise its error."""
+        # Taking back what a busy pool has not begun keeps nested and concurrent calls from waiting.
+        if call := self.claim():
+            return call()
+        value, error = self._outcome.get()
+        if error is not None:
+            raise error
+        return value
+
+
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="mfif")
+def _pool() -> SimpleQueue[_Part]:
+    """Start the helping threads, and return the queue that they serve."""
+    parts: SimpleQueue[_Part] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            parts.get().help()
+
+    for _ in range(thread_count() - 1):
+        threading.Thread(target=serve, name="mfif", daemon=True).start()
+    return parts
 
 
 def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRAIN) -> list[T]:
-    """Call ``kernel(*args, start, stop)`` on even parts of ``range(count)``, and return the results.
+    """Call ``kernel(*args, start, stop)`` on consecutive parts of ``range(count)``, and return the results.
 
     `cost` is roughly how many values one of the `count` items touches. Small jobs stay on this thread.
     """
-    parts = min(thread_count(), count, int(count * cost / GRAIN))
-    if parts <= 1:
+    threads = min(thread_count(), count, int(count * cost / GRAIN))
+    if threads <= 1:
         return [kernel(*args, 0, count)]
-    first, *others = itertools.pairwise(count * part // parts for part in range(parts + 1))
-    futures = [_pool().submit(kernel, *args, *span) for span in others]
-    results = [kernel(*args, *first)]
-    for future, span in zip(futures, others, strict=True):
-        # Taking back what a busy pool has not begun keeps nested and concurrent calls from waiting.
-        results.append(kernel(*args, *span) if future.cancel() else future.result())
-    return results
+    # With a little more to do, this thread finishes last, and need not sleep and be woken in its turn.
+    lead = min(int(HEAD_START / cost), count - threads)
+    stops = [lead + (count - lead) * part // threads for part in range(1, threads + 1)]
+    others = [_Part(functools.partial(kernel, *args, *span)) for span in itertools.pairwise(stops)]
+    try:
+        for part in others:
+            _pool().put(part)
+        return [kernel(*args, 0, stops[0]), *(part.result() for part in others)]
+    finally:
+        for part in others:  # After an error or Ctrl-C, nothing more begins.
+            part.claim()
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
