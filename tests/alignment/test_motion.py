@@ -47,6 +47,16 @@ def test_large_motion_with_opposite_halves_sharp(scale, angle, shift):
     assert corner_error(mfif.align(frames, always=True).transforms, transforms, SHAPE) < 0.3
 
 
+def test_a_small_pair_that_differs_greatly_in_blur():
+    sharp, left = stacks.texture(1, (160, 160), 1), (np.arange(160) < 80)[:, None]
+    soft = ndimage.gaussian_filter(sharp, (3, 3, 0))
+    transforms = np.array([stacks.similarity((96, 96), 1.01, 0, (1.3, -0.8)), np.eye(3)])
+    frames = list(
+        map(stacks.photograph, (np.where(left, sharp, soft), np.where(left, soft, sharp)), transforms)
+    )
+    assert corner_error(mfif.align(frames).transforms, transforms, (96, 96)) < 0.3
+
+
 @pytest.mark.parametrize("shake", [0, 0.7])
 def test_a_long_stack_does_not_drift(shake):
     frames, transforms, truth = tilted(150, (72, 96), channels=1, blur=5, breathing=0.06, shake=shake)

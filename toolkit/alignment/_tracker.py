@@ -112,12 +112,10 @@ class Tracker:
 
     def _illusory(self, motion: Motion | None, anchor: Placed, view: View) -> bool:
         """Tell whether defocus alone may have made up this motion, or the failure to find one."""
-        if motion is not None:
-            travel = self._travel(motion.matrix)
-            if travel < 1 and motion.likeness >= CLOSE:
-                return False
-            if motion.likeness < (FAIR if travel > 3 else CLOSE):
-                return True
+        if motion is not None and motion.likeness < FAIR:
+            return True
+        if motion is not None and motion.likeness >= CLOSE and self._travel(motion.matrix) < 1:
+            return False
         return reverses(anchor.view.pyramid(LINEAR), view.pyramid(LINEAR), self._guess(anchor))
 
     def _check_scene(self, view: View) -> None:
