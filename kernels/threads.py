@@ -3,9 +3,12 @@
 Numba's own threading layers abort when two threads launch kernels at once, or kill forked children.
 """
 
+import contextlib
+import ctypes
 import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +19,7 @@ T = TypeVar("T")
 
 # Handing work to another thread costs about as much as one cheap pass over this many values.
 GRAIN = 100_000
-HEAD_START = 30_000  # The values that the calling thread gets through while another wakes.
+HEAD_START = 50_000  # The values that the calling thread gets through while another wakes.
 
 
 @functools.cache
@@ -66,18 +69,50 @@ class _Part:
         return value
 
 
-@functools.cache
-def _pool() -> SimpleQueue[_Part]:
-    """Start the helping threads, and return the queue that they serve."""
-    parts: SimpleQueue[_Part] = SimpleQueue()
+class _Pool:
+    """Helping threads, and the queue that they serve."""
 
-    def serve() -> None:
-        while True:
-            parts.get().help()
+    def __init__(self) -> None:
+        self._parts: SimpleQueue[_Part] = SimpleQueue()
+        self._helpers = [self._start_helper() for _ in range(thread_count() - 1)]
+        self._this_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
+        self._avoided = None
+        self._first_caller = threading.Lock()
 
-    for _ in range(thread_count() - 1):
-        threading.Thread(target=serve, name="mfif", daemon=True).start()
-    return parts
+    def _start_helper(self) -> Any:
+        def serve() -> None:
+            while True:
+                self._parts.get().help()
+
+        helper = threading.Thread(target=serve, name="mfif", daemon=True)
+        helper.start()
+        return helper.native_id
+
+    def _avoid_this_core(self) -> None:
+        # Linux may wake a thread on the waker's core, and leave the two there for seconds beside an idle one.
+        if self._this_core and (core := self._this_core()) != self._avoided:
+            self._avoided = core
+            with contextlib.suppress(OSError):  # There is no other core, or a sandbox forbids it.
+                for helper in self._helpers:
+                    os.sched_setaffinity(helper, os.sched_getaffinity(0) - {core})
+
+    def run(self, own: Callable[[], T], others: list[_Part]) -> list[T]:
+        """Make the call `own` on this thread while the helpers take the `others`, and return all results."""
+        first = self._first_caller.acquire(blocking=False)
+        try:
+            if first:  # Nested and concurrent callers would only chase the helpers around.
+                self._avoid_this_core()
+            for part in others:
+                self._parts.put(part)
+            return [own(), *[part.result() for part in others]]
+        finally:
+            for part in others:  # After an error or Ctrl-C, nothing more begins.
+                part.claim()
+            if first:
+                self._first_caller.release()
+
+
+_pool = functools.cache(_Pool)
 
 
 def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRAIN) -> list[T]:
@@ -92,13 +127,7 @@ def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRA
     lead = min(int(HEAD_START / cost), count - threads)
     stops = [lead + (count - lead) * part // threads for part in range(1, threads + 1)]
     others = [_Part(functools.partial(kernel, *args, *span)) for span in itertools.pairwise(stops)]
-    try:
-        for part in others:
-            _pool().put(part)
-        return [kernel(*args, 0, stops[0]), *(part.result() for part in others)]
-    finally:
-        for part in others:  # After an error or Ctrl-C, nothing more begins.
-            part.claim()
+    return _pool().run(functools.partial(kernel, *args, 0, stops[0]), others)
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
