@@ -124,7 +124,7 @@ def choose_backend(device: str | None, array: Any) -> Backend:
     if device == "cpu" and on_gpu(array):
         raise ValueError("device is 'cpu', but the data is on a GPU; copy it to a NumPy array first")
     if device == "cuda" or on_gpu(array):
-        from mfif.kernels.cuda.backend import open_gpu
+        from mfif.kernels.cuda.backend import Gpu
 
-        return open_gpu(array)
+        return Gpu(array)
     return CPU

@@ -13,7 +13,8 @@ SPREADS = 2.0  # An input of 1 lies this many mean absolute deviations from the 
 DETAIL_GAIN = np.float32(4)
 THIRD = np.float32(1 / 3)
 
-CERTAIN = np.float32(4)  # Beyond this logit a pixel is never blended.
+FIRMNESS = np.float32(2)  # An unsure network must not average a sharp frame with a blurred one.
+CERTAIN = np.float32(2.5)  # Beyond this logit a pixel is never blended.
 CONFIDENCE_GAIN = np.float32(0.25)
 
 
@@ -45,7 +46,7 @@ def share(logit: float, contrast: float, slack: float) -> float:
     The network's own weight is closest to the truth, but a copied pixel keeps the sensor's exact value.
     So the weight moves towards the nearer source by as much as changes the pixel by `slack`.
     """
-    lesser = ONE / (ONE + np.float32(math.exp(abs(logit))))
+    lesser = ONE / (ONE + np.float32(math.exp(abs(logit) * FIRMNESS)))
     lesser = lesser - slack / contrast if lesser * contrast > slack else ZERO
     return ONE - lesser if logit > ZERO else lesser
 

@@ -38,6 +38,7 @@ class Network:
     def __init__(self, backend: Backend, height: int, width: int, model: Path | None = None) -> None:
         graph, self._sessions = load(model or SHIPPED, backend)
         self.backend = backend
+        self.nodes = [step for step in graph.steps if isinstance(step, EdgeAware)]
         self.buffers = {
             name: backend.shared((1, channels, height // STRIDE * rows, width // STRIDE * rows))
             for name, (channels, rows) in graph.maps.items()

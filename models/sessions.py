@@ -5,12 +5,16 @@ import os
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
-
 from mfif.kernels.backend import Backend
 from mfif.kernels.threads import thread_count
 from mfif.models import graph
+
+# ONNX Runtime reads this on import. Its telemetry reports usage to Microsoft, from a thread for which a
+# forked child would wait for ever when it exits.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 SHIPPED = Path(__file__).with_name("ynet.onnx")
 KEPT = 4  # Models held at once

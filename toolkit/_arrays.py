@@ -34,14 +34,24 @@ def as_image(
 
     `any_scale` says that the caller divides by the image's own scale, which may then be above `LARGEST`.
     """
+    array = arranged(image, name, channel_axis, backend)
+    check_values(array, name, backend, any_scale=any_scale)
+    return array
+
+
+def arranged(image: Any, name: str, channel_axis: int | None, backend: Backend) -> Any:
+    """Do all of `as_image` but `check_values`."""
     if on_gpu(image) and backend is CPU:
         raise ValueError(f"{name} is on a GPU, but this runs on the CPU; copy it to a NumPy array first")
     array: Any = backend.view(image) if on_gpu(image) else np.asarray(image)
     check_layout(array.shape, array.dtype, name)
-    array = backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
+    return backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
+
+
+def check_values(array: Any, name: str, backend: Backend, *, any_scale: bool = False) -> None:
+    """Raise if a contiguous image holds NaN, infinity or floats too large to compute with."""
     if not backend.all_within(array, LARGEST):
         _check_huge(backend.to_host(array), name, any_scale)
-    return array
 
 
 def _check_huge(values: Array, name: str, any_scale: bool) -> None:

@@ -14,25 +14,24 @@ from mfif.kernels.backend import Backend, on_gpu, sample_grid
 LEGACY_STREAM = 1  # CUDA's handle for the default stream, which libraries also call 0
 
 
-def open_gpu(array: Any) -> "Gpu":
-    """Return the backend for work on `array`, or raise if there is no usable GPU."""
-    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+@functools.cache
+def _target(process: int) -> Any:
+    """Return the `jit` module, once it is known to work. Importing it is what touches the driver."""
+    from mfif.kernels.cuda import jit
+
+    if not jit.cuda.is_available():
+        raise RuntimeError("no usable CUDA GPU was found; `mfif info` says what is missing")
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0" and not jit.SIMULATED:
         raise RuntimeError(
             f"numba-cuda cannot compile under NumPy {np.__version__}; install mfif's cuda extra"
         )
-    from mfif.kernels.cuda.jit import cuda
-
-    if not cuda.is_available():
-        raise RuntimeError("no usable CUDA GPU was found; `mfif info` says what is missing")
-    return Gpu(array)
+    return jit
 
 
 @functools.cache
-def _own_stream(process: int, purpose: str) -> Any:
-    """A stream that ONNX Runtime can share. CUDA orders it with the default stream both ways."""
-    from mfif.kernels.cuda.jit import cuda
-
-    return cuda.stream()
+def _own_stream(number: int, purpose: str) -> Any:
+    """A stream on GPU `number` that ONNX Runtime can share. CUDA orders it with the default stream."""
+    return _target(os.getpid()).cuda.stream()
 
 
 class Gpu(Backend):
@@ -42,19 +41,24 @@ class Gpu(Backend):
     package = "mfif.kernels.cuda"
 
     def __init__(self, like: Any) -> None:
-        from mfif.kernels.cuda.jit import SIMULATED, cuda
-
-        self.cuda, self.simulated = cuda, SIMULATED
-        self.from_host = not on_gpu(like)
+        jit = _target(os.getpid())
+        self.cuda, self.simulated, self.from_host = jit.cuda, jit.SIMULATED, not on_gpu(like)
         # A subclass may live in any module, so look for the library among its bases.
-        homes = {kind.__module__.partition(".")[0] for kind in type(like).__mro__}
-        self.library: Any = next((sys.modules[name] for name in homes & {"torch", "cupy"}), None)
-        self.library_name = getattr(self.library, "__name__", "")
-        if self.from_host:
-            self.library, self.library_name = None, ""
+        homes = (
+            set() if self.from_host else {kind.__module__.partition(".")[0] for kind in type(like).__mro__}
+        )
+        self.library_name = next(iter(homes & {"torch", "cupy"}), "")
+        self.library: Any = sys.modules.get(self.library_name)
+        self.number = 0 if self.simulated else int(self.cuda.get_current_device().id)
+        if self.library:
+            home = like.device.index if self.library_name == "torch" else like.device.id
+            if home != self.number:
+                raise ValueError(
+                    f"the data is on GPU {home}, but GPU {self.number} is current; select its GPU"
+                )
         handle = 0 if self.from_host else self._stream_of(like)
         own = handle <= LEGACY_STREAM
-        self.stream = _own_stream(os.getpid(), "compute") if own else cuda.external_stream(handle)
+        self.stream = _own_stream(self.number, "compute") if own else self.cuda.external_stream(handle)
 
     def _stream_of(self, array: Any) -> int:
         if self.library_name == "torch":  # Its array interface predates streams.
@@ -108,7 +112,7 @@ class Gpu(Backend):
         result = self.empty(array.shape, array.dtype)
         # Its own stream lets an upload from another thread run beside the kernels. That needs fresh
         # memory: what a library's allocator recycles may still be in use on the computing stream.
-        stream = self.stream if self.library else _own_stream(os.getpid(), "upload")
+        stream = self.stream if self.library else _own_stream(self.number, "upload")
         result.copy_to_device(array, stream=stream)
         stream.synchronize()
         return result
@@ -116,6 +120,8 @@ class Gpu(Backend):
     def put_image(self, image: Any, channel_axis: int | None) -> Any:
         if isinstance(image, np.ndarray):
             return self.put(super().put_image(image, channel_axis))
+        if channel_axis == 2:
+            return self._contiguous(image)
         axes = [axis for axis in range(image.ndim) if axis != channel_axis]
         shape, strides = (
             (*(values[axis] for axis in axes), lone if channel_axis is None else values[channel_axis])
@@ -152,13 +158,13 @@ class Gpu(Backend):
 
     # The simulator's arrays lie in host memory, where the CPU provider can share them.
     def place(self) -> tuple[str, int]:
-        return super().place() if self.simulated else ("cuda", self.cuda.get_current_device().id)
+        return super().place() if self.simulated else ("cuda", self.number)
 
     def providers(self) -> list[tuple[str, dict[str, str]]]:
         if self.simulated:
             return super().providers()
         options = {
-            "device_id": str(self.place()[1]),
+            "device_id": str(self.number),
             "user_compute_stream": str(int(self.stream.handle)),
             "use_tf32": "0",  # It would round away the faint differences that show focus.
             "cudnn_conv_algo_search": "HEURISTIC",  # The exhaustive default takes seconds for each new size.

@@ -29,7 +29,7 @@ from mfif.kernels.domain import (
 
 PITCH = SEGMENT + 1  # Rows of 33 pixels keep a column's values in different banks of shared memory.
 LINKS = SEGMENT * PITCH
-BATCH = 8
+BATCH = 16
 
 
 def smooth(gpu: Gpu, image: Any, weights: Any, iterations: int, out: Any = None) -> Any:

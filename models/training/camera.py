@@ -58,7 +58,7 @@ def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     noise = torch.where(grey | shared(scene.chance(0.25)), noise[:, :1], noise)
     noise = torch.where(shared(scene.chance(0.3)), 2.5 * _soften(noise), noise)  # As demosaicing leaves it
     shot = shared(scene.uniform())
-    level = shared(scene.sometimes(0.8, scene.log_uniform(0.001, 0.025), 0.0))
+    level = shared(scene.sometimes(0.8, scene.log_uniform(0.001, 0.035), 0.0))
     image = image + noise * level * (1 - shot + 2 * shot * image.clamp(min=0)).sqrt()
 
     image = image + shared(scene.sometimes(0.2, scene.uniform(0, 1.2), 0.0)) * (image - _soften(image))

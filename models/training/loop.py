@@ -6,7 +6,6 @@ frame by frame over the round, so it learns from its own composites, as it will 
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,12 +13,14 @@ from torch import Tensor
 
 from mfif.models.graph import STRIDE
 from mfif.models.training.camera import capture
+from mfif.models.training.coach import Coach
 from mfif.models.training.dice import Dice
 from mfif.models.training.layers import Distance
-from mfif.models.training.loss import loss, psnr
+from mfif.models.training.loss import loss, psnr, verdict
 from mfif.models.training.material import Material
 from mfif.models.training.network import YNet, planes
 from mfif.models.training.optimiser import Optimiser
+from mfif.models.training.replay import Replayed
 from mfif.models.training.scenes import Scenes, render
 
 CHECKPOINT_FORMAT = 1
@@ -35,7 +36,7 @@ class Settings:
     steps: int = 8000
     batch: int = 12
     size: int = 96
-    rate: float = 0.01
+    rate: float = 0.006
     seed: int = 0
     distance: Distance = "wang"
 
@@ -48,13 +49,14 @@ class Settings:
 
 def _frames(generator: torch.Generator, scenes: Scenes) -> Tensor:
     """Return (N, F, 7, S, S): each frame as captured, then as `loss` takes it."""
-    return torch.cat([capture(generator, scenes.ideal), scenes.ideal, scenes.radii], 2)
+    return torch.cat([capture(generator, scenes.ideal), scenes.plain, scenes.radii], 2)
 
 
 def _surroundings(dice: Dice) -> tuple[Tensor, Tensor, Tensor]:
     """Draw how the rest of a larger image would move a crop's levels: a gain, a least spread, an offset."""
-    gain = dice.sometimes(0.15, dice.log_uniform(1.5, 6), dice.log_uniform(0.5, 1.5))
-    least = dice.sometimes(0.5, dice.uniform(0.03, 0.25), 1e-3)
+    sparse = dice.chance(0.18)  # The rest is empty, so the crop's contrast is far above the spread.
+    gain = torch.where(sparse, dice.log_uniform(1.5, 12), dice.log_uniform(0.5, 1.5))
+    least = torch.where(~sparse & dice.chance(0.55), dice.uniform(0.03, 0.25), 3e-3)
     return gain, least, dice.normal(3, 1, 1) * 0.3 + dice.normal(1, 1, 1) * 0.7
 
 
@@ -73,26 +75,6 @@ def _logit(network: YNet, a: Tensor, b: Tensor, reduction: int, surroundings: An
     return logit if reduction == 1 else torch.nn.functional.interpolate(logit, a.shape[2:], mode="bilinear")
 
 
-class _Replayed:
-    """Runs a step as a CUDA graph. The network is so small that launching its kernels would take longest."""
-
-    def __init__(self, step: Callable[..., Any]) -> None:
-        self.step, self.calls = step, 0
-
-    def __call__(self, *inputs: Tensor) -> Any:
-        self.calls += 1
-        if not inputs[0].is_cuda or self.calls < 3:
-            return self.step(*inputs)
-        if self.calls == 3:
-            self.inputs, self.graph = [x.clone() for x in inputs], torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graph, capture_error_mode="relaxed"):
-                self.outputs = self.step(*self.inputs)
-        for fixed, given in zip(self.inputs, inputs, strict=True):
-            fixed.copy_(given)
-        self.graph.replay()
-        return self.outputs
-
-
 class Trainer:
     """Trains a `network` a round at a time. The same settings, material and device give the same scenes."""
 
@@ -103,14 +85,17 @@ class Trainer:
         self.material, self.held_out = material.part(False, device), material.part(True, device)
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
-            self.network = YNet(settings.distance).to(device)
-        self.optimiser = Optimiser(self.network)
-        self.steps: dict[tuple[int, int], _Replayed] = {}
+            self.network, self.coach = YNet(settings.distance), Coach()
+        self.learners = torch.nn.ModuleDict({"network": self.network, "coach": self.coach}).to(device)
+        self.optimiser = Optimiser(self.learners)
+        self.steps: dict[tuple[int, int], Replayed] = {}
 
     def _step(self, reduction: int, a: Tensor, b: Tensor, truth: Tensor, *surroundings: Tensor) -> Any:
-        logit = _logit(self.network, a[:, :3], b[:, :3], reduction, surroundings)
-        value = loss(logit, a[:, 3:], b[:, 3:], truth)
-        self.network.zero_grad()
+        with self.coach.watching(self.network):
+            logit = _logit(self.network, a[:, :3], b[:, :3], reduction, surroundings)
+        right = verdict(a[:, 3:], b[:, 3:], truth)
+        value = loss(logit, right, a[:, 3:], b[:, 3:], truth) + self.coach(right)
+        self.learners.zero_grad()
         value.backward()
         self.optimiser.step()
         return logit.detach(), value.detach()
@@ -124,7 +109,7 @@ class Trainer:
         large = reduction > 1 or self.done >= LARGE_FROM * settings.steps
         size = settings.size * (2 if large else 1)
         size, half = size - size % (STRIDE * reduction), max(settings.batch // (6 if large else 2), 1)
-        step = self.steps.setdefault((reduction, size), _Replayed(functools.partial(self._step, reduction)))
+        step = self.steps.setdefault((reduction, size), Replayed(functools.partial(self._step, reduction)))
 
         stacks = render(generator, self.material, half, size, ROUND + 1, reduction)
         pairs = render(generator, self.material, half * ROUND // 4, size, 2, reduction)
@@ -158,7 +143,7 @@ class Trainer:
 
     def checkpoint(self) -> dict[str, Any]:
         """Return what `resume` needs, for `torch.save`."""
-        state = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+        state = {"weights": self.learners.state_dict(), "optimiser": self.optimiser.state_dict()}
         return {
             "format": CHECKPOINT_FORMAT,
             "settings": dataclasses.asdict(self.settings),
@@ -172,6 +157,6 @@ class Trainer:
         for name, then in checkpoint["settings"].items():
             if name != "steps" and then != (now := getattr(self.settings, name)):
                 raise ValueError(f"the checkpoint was made with {name} {then}, not {now}; pass the same")
-        self.network.load_state_dict(checkpoint["network"])
+        self.learners.load_state_dict(checkpoint["weights"])
         self.optimiser.load_state_dict(checkpoint["optimiser"])
         self.done = checkpoint["done"]

@@ -23,9 +23,10 @@ class Residual(Conv):
 
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__(width, width, dilation=dilation, gain=0.4)
+        self.rectify = nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.relu(x + super().forward(x))
+        return self.rectify(x + super().forward(x))
 
 
 class Merge(nn.Module):
@@ -33,10 +34,11 @@ class Merge(nn.Module):
 
     def __init__(self, width: int, coarse: int, size: int) -> None:
         super().__init__()
-        self.skip, self.up = Conv(width, width, size, gain=0.7), Conv(coarse, width, 1, gain=0.7)
+        self.skip, self.up = Conv(width, width, size, gain=0.7), Conv(coarse, width, 1, gain=0.3)
+        self.rectify = nn.ReLU()
 
     def forward(self, joined: Tensor, coarse: Tensor) -> Tensor:
-        return F.relu(self.skip(joined) + _enlarge(self.up(coarse), 2.0))
+        return self.rectify(self.skip(joined) + _enlarge(self.up(coarse), 2.0))
 
 
 class EdgeAware(nn.Module):
@@ -47,12 +49,12 @@ class EdgeAware(nn.Module):
         self.local = Conv(width, width, gain=0.9)
         self.features, self.back = Conv(width, 16, 1), Conv(16, width, 1, gain=0.5)
         self.guide, self.sigma = Conv(width, 2, 1, gain=0.1), Conv(width, 2, 1, mirror="even", gain=0.1)
-        self.reach, self.distance = reach, distance
+        self.reach, self.distance, self.rectify = reach, distance, nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
         features, guide, sigma = together(x, self.features, self.guide, self.sigma)
         smooth = edge_aware(features, guide, sigmas(sigma, self.reach), self.distance)
-        return F.relu(self.local(x) + self.back(smooth))
+        return self.rectify(self.local(x) + self.back(smooth))
 
 
 class Head(nn.Module):

@@ -41,7 +41,7 @@ class Optimiser:
             gram = update @ update.mT
             polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
             update = torch.baddbmm(update, polynomial, update, beta=3.4445)
-        keep = 1 - 0.03 * self.rate
+        keep = 1 - 0.06 * self.rate
         for corner, matrix in zip(self._corners(update * self.rate), self.matrices, strict=True):
             matrix.mul_(keep).sub_(corner)
 

@@ -67,12 +67,12 @@ def region_of(dice: Dice, photo: Tensor) -> Tensor:
     return _inside(_distance(colour + broad + 0.7 * dice.smooth(120)))
 
 
-def outline(dice: Dice, mattes: Tensor | None, slide: Tensor) -> Tensor:
-    """Return each scene's opacity for one layer. A `slide` mostly has small bodies."""
+def outline(dice: Dice, mattes: Tensor | None, specks: Tensor) -> Tensor:
+    """Return each scene's opacity for one layer. Where `specks`, it is mostly small bodies."""
     bodies = [(3.0, _inside(_blobs(dice))), (1.5, _inside(_polygon(dice)))]
     if mattes is not None:
         bodies.append((3.5, dice.cut(mattes, dice.log_uniform(0.5, 1.6), padding="zeros")))
     body, wires = dice.pick(*bodies), _wires(dice)
     hairy, wired = torch.maximum(body, _hair(dice, body)), torch.maximum(body, wires)
     shape = dice.pick((60, body), (10, hairy), (12, wired), (13, wires))
-    return torch.where(dice.chance(0.04) | slide & dice.chance(0.65), _specks(dice), shape)
+    return torch.where(dice.chance(0.04) | specks & dice.chance(0.65), _specks(dice), shape)

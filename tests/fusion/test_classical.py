@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import pywt
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -92,6 +91,8 @@ def test_other_settings_work(method, options):
 
 
 def test_dual_tree_is_less_shift_dependent_than_one_tree():
+    import pywt
+
     def variation(second_level):
         energies = [
             np.sum(abs(second_level(np.eye(1, 64, 30 + n) * np.ones((64, 1)))) ** 2) for n in range(4)

@@ -72,7 +72,7 @@ def test_domain_transform_matches_opencv(channels, rng):
 def test_default_sigmas_follow_the_rule_at_any_value_scale(device, rng):
     image = patches(rng, (24, 30, 3))
     unit = image / np.ptp(image)
-    expected = naive.edge_aware(image, unit, 2, unit.std(axis=(0, 1)).sum(), 1, True)
+    expected = naive.edge_aware(image, unit, 2, unit.std(axis=(0, 1)).sum() / 5, 1, True)
     result = mfif.filters.edge_aware(image * 4000, iterations=1, device=device)
     np.testing.assert_allclose(result / 4000, expected, atol=1e-5)
 

@@ -21,7 +21,7 @@ CHECKPOINT_SECONDS = 60
 @click.option("--steps", type=click.IntRange(min=1), default=8000, help="Updates of the weights.")
 @click.option("--batch", type=click.IntRange(min=2), default=12, help="Pairs in a step.")
 @click.option("--size", default=96, help="The side of a crop, a multiple of 48. It doubles late in the run.")
-@click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=0.01, help="The learning rate.")
+@click.option("--rate", type=click.FloatRange(0, 1, min_open=True), default=0.006, help="The learning rate.")
 @click.option(
     "--distance",
     type=click.Choice(["wang", "gastal", "none"]),
@@ -60,7 +60,7 @@ def command(
     chosen = Settings(**settings)
     try:
         saved = torch.load(checkpoint, "cpu", weights_only=True) if resume else None
-    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError) as error:
         raise ValueError(f"{checkpoint} is not a checkpoint that `mfif train` wrote") from error
     trainer = Trainer(material.load(photos, mattes), chosen, device)
     if resume:

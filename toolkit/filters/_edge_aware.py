@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from mfif._arrays import check_values
 from mfif.filters._inputs import prepare, tileable
 from mfif.filters._recursive import recursive
+from mfif.kernels.backend import CPU
 
 
 @tileable(lambda sigma_s, **_: 4 * sigma_s)
@@ -29,7 +31,7 @@ def edge_aware(
     sigma_s : float, optional
         The reach in pixels. By default ``sqrt(H * W) / 32``, and at least 2.
     sigma_r : float, optional
-        The size of the edges to keep. By default the guide is divided by its range, and this is the
+        The size of the edges to keep. By default the guide is divided by its range, and this is a fifth of the
         sum of its channels' standard deviations, so the result does not depend on the value scale.
         Both are measured on an even grid of at most 128×128 pixels.
     guide : (H, W) or (H, W, G) array, optional
@@ -67,7 +69,9 @@ def edge_aware(
     if sigma_s is None:
         sigma_s = default_sigma_s(inputs.image.shape)
     if sigma_r is None:
-        sigma_r, unit = default_sigma_r(inputs.backend.sample(inputs.guide))
+        sample = inputs.backend.sample(inputs.guide)
+        check_values(np.ascontiguousarray(sample), "image" if guide is None else "guide", CPU)
+        sigma_r, unit = default_sigma_r(sample)
     return recursive(inputs, sigma_s, sigma_r, iterations, wang=True, unit=unit)
 
 
@@ -80,4 +84,4 @@ def default_sigma_r(sample: Any) -> tuple[float, float]:
     """Return σr and the value that it calls 1, given a guide's pixels on `backend.sample_grid`."""
     values = np.ascontiguousarray(sample.reshape(-1, sample.shape[-1]).T, np.float64)
     unit = float(np.ptp(values)) or 1.0
-    return max(float(values.std(axis=1).sum()) / unit, 1e-3), unit
+    return max(float(values.std(axis=1).sum()) / unit / 5, 1e-3), unit

@@ -9,8 +9,8 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from mfif._arrays import as_image, is_lazy, white
-from mfif.kernels.backend import Backend, choose_backend, on_gpu
+from mfif._arrays import arranged, check_values, is_lazy, white
+from mfif.kernels.backend import CPU, Backend, choose_backend, on_gpu
 
 P = ParamSpec("P")
 
@@ -30,9 +30,18 @@ class Inputs:
         """The guide's value that range parameters call 1."""
         return white(self.guide.dtype)
 
+    def check(self) -> None:
+        """Raise if either holds NaN or infinity."""
+        check_values(self.image, "image", self.backend)
+        if self.guide is not self.image:
+            check_values(self.guide, "guide", self.backend)
+
     def result(self, filtered: Any) -> Any:
         """Return an (H, W, C) array of the image's dtype in the form that the caller passed."""
-        return self.backend.get_image(filtered, self.channel_axis)
+        result = self.backend.get_image(filtered, self.channel_axis)
+        if self.backend is not CPU:  # The check waits for the GPU, which would idle if it came first.
+            self.check()
+        return result
 
 
 def prepare(
@@ -42,11 +51,14 @@ def prepare(
     if not cuda and (device == "cuda" or on_gpu(image)):
         raise ValueError(f"{name} has no CUDA path; pass a NumPy array, and leave device out")
     backend = choose_backend(device, image)
-    pixels = as_image(image, "image", channel_axis, backend)
-    edges = pixels if guide is None else as_image(guide, "guide", channel_axis, backend)
+    pixels = arranged(image, "image", channel_axis, backend)
+    edges = pixels if guide is None else arranged(guide, "guide", channel_axis, backend)
     if edges.shape[:2] != pixels.shape[:2]:
         raise ValueError(f"guide has {edges.shape[:2]} pixels and image {pixels.shape[:2]}; they must match")
-    return Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None)
+    inputs = Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None)
+    if backend is CPU:
+        inputs.check()
+    return inputs
 
 
 def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]], Callable[P, Any]]:

@@ -51,9 +51,9 @@ def fuse(
     focus_channel : int, optional
         Decide on this channel alone, and apply the decision to all.
     **options
-        The method's own. Y-Net's are `model`, the path of a file that `mfif train` wrote; `blend`, which if
-        False copies every pixel from one frame; and `reduction`, 1 to 4, by which frames are reduced for
-        the decision.
+        The method's own. Y-Net's are `model`, the path of a file that `mfif train` wrote; `blend`, whether
+        to mix frames where the decision is close (by default in stacks, but not in pairs); and `reduction`,
+        1 to 4, by which frames are reduced for the decision.
 
     Returns
     -------

@@ -18,7 +18,7 @@ from mfif.models.graph import STRIDE
 from mfif.models.judge import MARGIN, WORKING_PIXELS, judge
 
 LARGEST_REDUCTION = 4  # The most that it was trained for
-SLACK = 0.05  # See `kernels.decision.share`; in units of the frames' spread.
+SLACK = 0.01  # See `kernels.decision.share`; in units of the frames' spread.
 
 
 class Levels(NamedTuple):
@@ -35,14 +35,16 @@ def ynet(
     request: Request,
     *,
     model: str | os.PathLike[str] | None = None,
-    blend: bool = True,
+    blend: bool | None = None,
     reduction: int | None = None,
 ) -> Fused:
     """Fuse with the shipped network, or with a `model` that `mfif train` wrote.
 
-    Without `blend`, every pixel is copied from one frame. The network sees frames reduced by the whole
-    number `reduction`, with a plane that holds the detail so lost; see `default_reduction`.
+    `blend` says whether to mix frames where the decision is close; by default in stacks, not in pairs.
+    The network sees frames reduced by `reduction`, with a plane that holds the detail so lost.
     """
+    if blend not in (None, True, False):
+        raise ValueError(f"blend is {blend!r}; pass True, False or None")
     first = next(frames)
     backend, shape = first.backend, first.pixels.shape
     reduction = default_reduction(shape) if reduction is None else _checked(reduction)
@@ -58,23 +60,24 @@ def ynet(
     opening = [measured(first), next(stream)]
     if opening[1][1].cover is None:  # The network is symmetric only up to rounding; a fixed order is exact.
         opening.sort(key=lambda entry: entry[0])
-    (spread, total), first = opening.pop(0)
+    levels, first = opening.pop(0)
+    seen = [levels]
     kernels = backend.kernels("fold")
     composite = kernels.begin(backend, first.pixels, first.number, request.maps)
     del first
+    if blend is None:
+        opening.extend(itertools.islice(stream, 1))
+        blend = len(opening) > 1
     with judge(backend, shape, reduction, None if model is None else Path(model)) as logit_of:
-        for count, (levels, frame) in enumerate(itertools.chain(_drained(opening), stream), 2):
-            spread, total = max(spread, levels.spread), tuple(np.add(total, levels.means))
-            mix = np.vstack(
-                [_colours(shape[2], request) / (SPREADS * (spread or 1)), np.divide(total, count)]
-            )
-            logit = logit_of(composite.image, frame.pixels, backend.put(mix.astype(np.float32)))
-            decision = logit, reduction, judged, SLACK * spread if blend else math.inf
+        for levels, frame in itertools.chain(_drained(opening), stream):
+            seen.append(levels)
+            logit = logit_of(composite.image, frame.pixels, backend.put(input_mix(seen, request)))
+            decision = logit, reduction, judged, SLACK * max(seen).spread if blend else math.inf
             kernels.fold(backend, composite, frame.pixels, frame.number, frame.cover, *decision)
     return Fused(composite.image, composite.index, composite.confidence)
 
 
-def reach(*, model: Any = None, blend: bool = True, reduction: int | None = None) -> Reach:
+def reach(*, model: Any = None, blend: bool | None = None, reduction: int | None = None) -> Reach:
     """Return what a tile needs. All tiles must be given the whole frame's `reduction`."""
     return Reach(MARGIN * _checked(reduction), STRIDE * _checked(reduction))
 
@@ -90,6 +93,13 @@ def measure(sample: Array, request: Request) -> Levels:
     means = values.mean(axis=1)
     deviations = np.abs(values - means[:, None]).mean(axis=1)
     return Levels(float((_colours(len(means), request) @ deviations).mean()), tuple(means))
+
+
+def input_mix(seen: list[Levels], request: Request) -> Array:
+    """Return the `mix` of `kernels.reduce` that brings frames with these levels to the network's scale."""
+    means = np.mean([levels.means for levels in seen], axis=0)
+    gains = _colours(len(means), request) / (SPREADS * (max(seen).spread or 1))
+    return np.vstack([gains, means]).astype(np.float32)
 
 
 def _checked(reduction: Any) -> int:

@@ -1,0 +1,91 @@
+"""Y-Net's feature maps beside classical edge-preserving filters' maps, which the paper finds alike."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from mfif import filters
+from mfif._frames import checked_frames
+from mfif.fusion._registry import Request
+from mfif.fusion._ynet import default_reduction, input_mix, measure
+from mfif.kernels.backend import CPU
+from mfif.kernels.jit import Array
+from mfif.kernels.reduce import reduce
+from mfif.models.graph import STRIDE
+from mfif.models.runtime import Network
+from mfif.plot._panels import new_figure, show
+
+CLASSICAL = {
+    "guided": lambda focus, guide: filters.guided(focus, 12, 0.01, guide=guide),
+    "domain transform": lambda focus, guide: filters.domain_transform(focus, 24, 1, guide=guide),
+    "global smoother": lambda focus, guide: filters.fast_global_smoother(focus, 400, 0.1, guide=guide),
+}
+
+
+def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None) -> Figure:
+    """Draw a pair's feature maps before and after each edge-aware layer, beside classical maps.
+
+    Of each layer, the feature that differs most between the two frames' branches is shown. The classical
+    maps are the frames' relative difference in absolute Laplacian, raw and under three filters. Each
+    feature map's title gives the magnitude of its correlation with the mean of the filtered maps.
+
+    Parameters
+    ----------
+    a, b : (H, W) or (H, W, C) arrays
+        A registered pair.
+    model : path, optional
+        A file that `mfif train` wrote; by default the shipped model.
+
+    Examples
+    --------
+    >>> import numpy as np, mfif
+    >>> figure = mfif.plot.feature_maps(*np.random.default_rng(0).random((2, 64, 64)))
+    """
+    frames = [frame.pixels for frame in checked_frames([a, b], 0, "cpu")]
+    reduction = default_reduction(frames[0].shape)
+    height, width = (math.ceil(length / reduction) for length in frames[0].shape[:2])
+    padded = (math.ceil(length / STRIDE) * STRIDE for length in (height, width))
+    network = Network(CPU, *padded, model=None if model is None else Path(model))  # type: ignore[misc]
+    mix = input_mix([measure(CPU.sample(frame), Request()) for frame in frames], Request())
+    for frame, planes in zip(frames, network.inputs, strict=True):
+        reduce(CPU, frame, mix, reduction, (0, 0), planes)
+    network.run()
+
+    greys = [planes[0, :3, :height, :width].mean(0) / 4 for planes in network.inputs]
+    first, second = (abs(ndimage.laplace(grey)) for grey in greys)
+    focus = (second - first) / (second + first + 0.01)
+    classical = {name: smooth(focus, (greys[0] + greys[1]) / 2) for name, smooth in CLASSICAL.items()}
+    reference = np.mean(list(classical.values()), axis=0)
+
+    figure = new_figure((height, width), 3, 4)
+    grid = figure.subplots(3, 4)
+    for axes, (name, values) in zip(grid[0], {"focus measure": focus, **classical}.items(), strict=True):
+        _signed(axes, values, name)
+    for axes, grey, name in zip(grid[1:, 0], greys, "ab", strict=True):
+        show(axes, grey, f"frame {name}", cmap="gray")
+    for axes in grid[1:, 1:].flat:
+        axes.set_axis_off()
+    for column, node in zip(grid[1:, 1:].T, network.nodes, strict=False):
+        maps = [_odd(network.buffers[name][0]) for name in (node.features, node.output)]
+        strongest, scale = maps[1].std(axis=(1, 2)).argmax(), len(network.logit) // maps[0].shape[1]
+        for axes, stage, values in zip(column, ("before", "after"), maps, strict=True):
+            values = values[strongest].repeat(scale, 0).repeat(scale, 1)[:height, :width]
+            r = np.corrcoef(values.ravel(), reference.ravel())[0, 1] if values.std() * reference.std() else 0
+            # A learned feature's sign means nothing.
+            _signed(axes, values * math.copysign(1, r), f"1/{scale} scale, {stage}: |r| = {abs(r):.2f}")
+    return figure
+
+
+def _odd(features: Array) -> Array:
+    """Return the part of mirrored features that changes sign when the frames are swapped."""
+    return features if len(features) == 1 else np.subtract(*np.split(features, 2))
+
+
+def _signed(axes: Any, values: Array, title: str) -> None:
+    limit = float(np.quantile(abs(values), 0.98)) or 1.0
+    show(axes, values, title, cmap="RdBu_r", vmin=-limit, vmax=limit)
