@@ -1,33 +1,14 @@
 """Means over square windows, streamed row by row, with the image mirrored at its border.
 
-Down the columns, sums slide in float64, so they do not drift. Along a row, windows grow fourfold at each
-step from four shifted copies, which vectorises and never subtracts.
+Down the columns, callers slide sums in float64 with `lanes.accumulate`, so they do not drift. Along a row,
+windows grow fourfold at each step from four shifted copies, which vectorises and never subtracts.
 """
 
 import numpy as np
 
 from mfif.kernels.jit import Array, lean_kernel
-from mfif.kernels.lanes import accumulate
-from mfif.kernels.rows import aligned, mirror, padded, raw, read_row, write_row
+from mfif.kernels.rows import aligned, mirror
 from mfif.kernels.simd import LANES, load, splat, store
-from mfif.kernels.threads import parallel
-
-
-def box_mean(image: Array, radius: int, out: Array) -> None:
-    """Write the mean of each window of ``2*radius + 1`` squared pixels of `image` to `out`.
-
-    Both are contiguous (H, W) or (H, W, C) arrays, of any two image dtypes, and do not overlap.
-    """
-    source, target = raw(image), raw(out)
-    height, width, channels, _ = source.shape
-    down, across = radii(radius, height, width)
-
-    def band(start: int, stop: int) -> None:
-        rows = aligned((3, channels, padded(width + 2 * across)))
-        sums = aligned(rows.shape[1:], np.float64)
-        _box_mean(source, down, across, target, rows, sums, new_line(width, across), start, stop)
-
-    parallel(band, height, cost=width * channels)
 
 
 def radii(radius: int, height: int, width: int) -> tuple[int, int]:
@@ -73,32 +54,3 @@ def mean_across(line: Array, width: int, radius: int, area: int, out: Array, to:
                 far = load(line, at + 2 * step, LANES) + load(line, at + 3 * step, LANES)
                 store(line, x, near + far, LANES)
         step *= 4
-
-
-@lean_kernel
-def _box_mean(
-    image: Array,
-    down: int,
-    across: int,
-    out: Array,
-    rows: Array,
-    sums: Array,
-    line: Array,
-    start: int,
-    stop: int,
-) -> None:
-    height, width = image.shape[:2]
-    step, size = sums.shape[1], sums.size
-    area = (2 * down + 1) * (2 * across + 1)
-    for y in range(start - 2 * down, stop):
-        read_row(image, mirror(y + down, height), 0, width, rows, 0, step)
-        if y > start:
-            read_row(image, mirror(y - down - 1, height), 0, width, rows, size, step)
-        for at in range(0, size, step):
-            for x in range(0, width, LANES):
-                total = accumulate(sums, at + x, load(rows, at + x, LANES), load(rows, size + at + x, LANES))
-                store(line, across + x, total, LANES)
-            if y >= start:
-                mean_across(line, width, across, area, rows, 2 * size + at)
-        if y >= start:
-            write_row(out, y, 0, width, rows, 2 * size, step)

@@ -1,5 +1,6 @@
-"""Vector operations that the filters need beyond `simd`: across lanes, and on memory of any type."""
+"""Vector operations beyond `simd`: across lanes, and on memory of any type."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -8,7 +9,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from mfif.kernels.jit import formula
-from mfif.kernels.simd import _FLOATS, _INT, _INTS, LANES, Vector, _call, _Memory, _shuffle, _vector
+from mfif.kernels.simd import (
+    _FLOATS,
+    _INT,
+    _INTS,
+    LANES,
+    Vector,
+    _call,
+    _Memory,
+    _shuffle,
+    _vector,
+    split_power_of_two,
+)
 
 
 @intrinsic
@@ -57,28 +69,54 @@ def accumulate(typing: Any, sums: Any, index: Any, plus: Any, minus: Any) -> Any
     return _vector(sums, types.intp, _vector, _vector), emit
 
 
-def _permutation(order: list[int]) -> Any:
-    """Make the operation on three vectors that moves value ``order[i]`` of their 48 to place i."""
+def _choose_values(builder: Any, sources: list[Any], wanted: Sequence[int]) -> Any:
+    """Emit the vector of the 16 `wanted` values from `sources`, which are numbered through."""
+    result = sources[0]
+    places = [i % LANES for i in wanted]
+    for number, source in enumerate(sources[1:], 1):
+        order = [LANES + i % LANES if i // LANES == number else places[lane] for lane, i in enumerate(wanted)]
+        result, places = _shuffle(builder, result, source, order), list(range(LANES))
+    return result
+
+
+def _picker(wanted: Sequence[int]) -> Any:
+    """Make the operation that picks these 16 of the 32 values in two vectors."""
 
     @intrinsic
-    def permute(typing: Any, first: Any, second: Any, third: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            results = []
-            for start in range(0, 3 * LANES, LANES):
-                wanted = order[start : start + LANES]
-                two = _shuffle(builder, args[0], args[1], [i % (2 * LANES) for i in wanted])
-                rest = [lane if i < 2 * LANES else i - LANES for lane, i in enumerate(wanted)]
-                results.append(_shuffle(builder, two, args[2], rest))
-            return cgutils.pack_array(builder, results)
+    def picked(typing: Any, first: Any, second: Any) -> Any:
+        return _vector(_vector, _vector), lambda _, builder, __, args: _shuffle(builder, *args, wanted)
 
-        return types.UniTuple(_vector, 3)(_vector, _vector, _vector), emit
-
-    return permute
+    return picked
 
 
-# Between 16 interleaved RGB pixels and a vector for each channel.
-deinterleave = _permutation([3 * (i % LANES) + i // LANES for i in range(3 * LANES)])
-interleave = _permutation([LANES * (i % 3) + i // 3 for i in range(3 * LANES)])
+evens = _picker(range(0, 2 * LANES, 2))
+odds = _picker(range(1, 2 * LANES, 2))
+zip_low = _picker([i // 2 + i % 2 * LANES for i in range(LANES)])
+zip_high = _picker([i // 2 + i % 2 * LANES for i in range(LANES, 2 * LANES)])
+
+
+def _regrouping(source: Callable[[int, int], int]) -> Any:
+    """Make the operation on `registers` of up to four channels that moves ``source(i, channels)`` to i."""
+
+    @intrinsic
+    def regroup(typing: Any, parts: Any, count: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+            for channels in 2, 3, 4:
+                with builder.if_then(builder.icmp_signed("==", args[1], args[1].type(channels))):
+                    slots = [builder.gep(args[0], [_INT(part)]) for part in range(channels)]
+                    before = [builder.load(slot) for slot in slots]
+                    for part, slot in enumerate(slots):
+                        wanted = [source(part * LANES + lane, channels) for lane in range(LANES)]
+                        builder.store(_choose_values(builder, before, wanted), slot)
+
+        return types.void(parts, types.intp), emit
+
+    return regroup
+
+
+# Between 16 interleaved pixels and a vector for each channel.
+deinterleave = _regrouping(lambda i, channels: i % LANES * channels + i // LANES)
+interleave = _regrouping(lambda i, channels: i % channels * LANES + i // channels)
 
 
 @intrinsic
@@ -134,25 +172,10 @@ def pick(typing: Any, value: Any, lanes: Any) -> Any:
     return _vector(_vector, _vector), emit
 
 
-@intrinsic
-def _rounded_exponent(typing: Any, x: Any) -> Any:
-    """Return the whole number n nearest to `x`, and 2**n, without converting between types."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # Adding this leaves n + 127 in the lowest bits, from where a shift makes it an exponent.
-        magic = _FLOATS([1.5 * 2**23 + 127] * LANES)
-        shifted = builder.fadd(args[0], magic, flags=("nsz",))
-        power = builder.bitcast(builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES)), _FLOATS)
-        nearest = builder.fsub(shifted, magic, flags=("nsz",))
-        return context.make_tuple(builder, signature.return_type, [nearest, power])
-
-    return types.UniTuple(_vector, 2)(_vector), emit
-
-
 @formula
 def weight_exp2(x: Vector) -> Vector:
     """Return 2**x for x up to 0, within 3e-6 of itself, at half the cost of `exp`. It stays above 2**−60."""
     x = max(x, -60)
-    n, power = _rounded_exponent(x)
+    n, power = split_power_of_two(x)
     r = x - n
     return power * (1 + r * (0.69312419 + r * (0.24024098 + r * (0.05590643 + r * 0.00958287))))

@@ -7,7 +7,7 @@ are in cache. A level is either an (H, W, C) image of any dtype or, from `new_le
 import numpy as np
 
 from mfif.kernels.jit import Array, lean_kernel
-from mfif.kernels.pairs import evens, odds, zip_high, zip_low
+from mfif.kernels.lanes import evens, odds, zip_high, zip_low
 from mfif.kernels.rows import aligned, padded, raw, read_row, write_row
 from mfif.kernels.simd import LANES, load, splat, store, where_less
 from mfif.kernels.threads import parallel

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mfif.kernels.jit import Array, formula, lean_kernel
-from mfif.kernels.lanes import deinterleave, interleave, retyped
+from mfif.kernels.lanes import deinterleave, interleave, registers, retyped
 from mfif.kernels.simd import LANES, Vector, load, store
 from mfif.kernels.threads import parallel
 
@@ -96,45 +96,58 @@ def store_raw(image: Array, index: int, value: Vector, count: int) -> None:
 def read_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, step: int) -> None:
     """Copy `count` pixels of a `raw` image, from (y, x) on, to ``planes.flat[at + channel*step:]``."""
     channels = image.shape[2]
-    first = (y * image.shape[1] + x) * channels
+    first, rgb, parts = (y * image.shape[1] + x) * channels, registers(), registers()
     done = count - count % LANES if channels == 3 else 0
-    for i in range(0, done, LANES):
-        index = first + 3 * i
-        red, green, blue = deinterleave(
-            load_raw(image, index, LANES),
-            load_raw(image, index + LANES, LANES),
-            load_raw(image, index + 2 * LANES, LANES),
-        )
-        store(planes, at + i, red, LANES)
-        store(planes, at + i + step, green, LANES)
-        store(planes, at + i + 2 * step, blue, LANES)
+    for i in range(0, done, LANES):  # Written out, this is a third faster than the general loop.
+        rgb[0] = load_raw(image, first + 3 * i, LANES)
+        rgb[1] = load_raw(image, first + 3 * i + LANES, LANES)
+        rgb[2] = load_raw(image, first + 3 * i + 2 * LANES, LANES)
+        deinterleave(rgb, 3)
+        for c in range(3):
+            store(planes, at + i + c * step, rgb[c], LANES)
+    if 1 < channels <= 4:
+        for i in range(done, count, LANES):
+            for c in range(channels):
+                offset = i * channels + c * LANES
+                parts[c] = load_raw(image, first + offset, count * channels - offset)
+            deinterleave(parts, channels)
+            for c in range(channels):
+                store(planes, at + i + c * step, parts[c], count - i)
+        return
     run = LANES if channels == 1 else 1
-    for channel in range(channels):
-        for i in range(done, count, run):
+    for c in range(channels):
+        for i in range(0, count, run):
             n = min(run, count - i)
-            store(planes, at + i + channel * step, load_raw(image, first + i * channels + channel, n), n)
+            store(planes, at + i + c * step, load_raw(image, first + i * channels + c, n), n)
 
 
 @lean_kernel
 def write_row(image: Array, y: int, x: int, count: int, planes: Array, at: int, step: int) -> None:
     """Do the reverse of `read_row`, rounding and clipping for an integer image."""
     channels = image.shape[2]
-    first = (y * image.shape[1] + x) * channels
+    first, rgb, parts = (y * image.shape[1] + x) * channels, registers(), registers()
     done = count - count % LANES if channels == 3 else 0
     for i in range(0, done, LANES):
-        index = at + i
-        pixels = interleave(
-            load(planes, index, LANES),
-            load(planes, index + step, LANES),
-            load(planes, index + 2 * step, LANES),
-        )
-        for part in range(3):
-            store_raw(image, first + 3 * i + part * LANES, pixels[part], LANES)
-    run = LANES if channels == 1 else 1
-    for channel in range(channels):
-        for i in range(done, count, run):
+        for c in range(3):
+            rgb[c] = load(planes, at + i + c * step, LANES)
+        interleave(rgb, 3)
+        for c in range(3):
+            store_raw(image, first + 3 * i + c * LANES, rgb[c], LANES)
+    if 1 < channels <= 4:
+        for i in range(done, count, LANES):
+            for c in range(channels):
+                parts[c] = load(planes, at + i + c * step, count - i)
+            interleave(parts, channels)
+            for c in range(channels):
+                offset = i * channels + c * LANES
+                store_raw(image, first + offset, parts[c], count * channels - offset)
+        return
+    # Not a plain 1: LLVM miscompiles a store that narrows to integers if it knows the mask to be one lane.
+    run = LANES if channels == 1 else min(step, 1)
+    for c in range(channels):
+        for i in range(0, count, run):
             n = min(run, count - i)
-            store_raw(image, first + i * channels + channel, load(planes, at + i + channel * step, n), n)
+            store_raw(image, first + i * channels + c, load(planes, at + i + c * step, n), n)
 
 
 @lean_kernel

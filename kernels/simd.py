@@ -244,13 +244,15 @@ def repeat(typing: Any, value: Any, channels: Any, part: Any) -> Any:
 
 
 @intrinsic
-def _split_power_of_two(typing: Any, x: Any) -> Any:
-    """Return the whole number n nearest to `x`, and 2**n."""
+def split_power_of_two(typing: Any, x: Any) -> Any:
+    """Return the whole number n nearest to `x`, and 2**n, without converting between types."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        nearest = _llvm("rint")(builder, args[0])
-        biased = builder.add(builder.fptosi(nearest, _INTS), _INTS([127] * LANES))
-        power = builder.bitcast(builder.shl(biased, _INTS([23] * LANES)), _FLOATS)
+        # Adding this leaves n + 127 in the lowest bits, from where a shift makes it an exponent.
+        magic = _FLOATS([1.5 * 2**23 + 127] * LANES)
+        shifted = builder.fadd(args[0], magic, flags=("nsz",))
+        power = builder.bitcast(builder.shl(builder.bitcast(shifted, _INTS), _INTS([23] * LANES)), _FLOATS)
+        nearest = builder.fsub(shifted, magic, flags=("nsz",))
         return context.make_tuple(builder, signature.return_type, [nearest, power])
 
     return types.UniTuple(_vector, 2)(_vector), emit
@@ -260,7 +262,7 @@ def _split_power_of_two(typing: Any, x: Any) -> Any:
 def exp(x: Vector) -> Vector:
     """Return e**x within float32 rounding, for x up to 88. Below −80 it stays at e**−80."""
     x = max(x, np.float32(-80))
-    n, power = _split_power_of_two(x * 1.4426950408889634)
+    n, power = split_power_of_two(x * 1.4426950408889634)
     r = x - n * 0.693359375 + n * 2.1219444005469057e-4  # ln 2 in two parts, the first exact in float32
     tail = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))
     return power * (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * tail))))

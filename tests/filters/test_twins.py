@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfif import filters
-from mfif.kernels.box import box_mean
+from mfif.kernels.layers import merge_layers
 from tests.filters import naive
 
 close = partial(np.testing.assert_allclose, rtol=0, atol=1e-5)
@@ -35,10 +35,10 @@ def run(function, pair, *args, **options):
 
 
 @given(sizes, st.integers(0, 16))
-def test_box_mean(size, radius):
-    image, out = np.uint8(picture(*size, 3) * 255), np.empty((*size, 3), np.float32)
-    box_mean(image, radius, out)
-    close(out / 255, naive.box_mean(image, radius) / 255)
+def test_a_base_layer_is_a_box_mean(size, radius):
+    image, weights = np.float32(picture(*size, 3)), np.zeros((2, 2, *size), np.uint16)
+    weights[0, 0] = weights[1, 1] = 1
+    close(merge_layers([image, 0 * image], weights, radius), naive.box_mean(image, radius))
 
 
 @given(images_and_guides(), st.integers(1, 16))
