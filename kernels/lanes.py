@@ -84,7 +84,7 @@ def _picker(wanted: Sequence[int]) -> Any:
 
     @intrinsic
     def picked(typing: Any, first: Any, second: Any) -> Any:
-        return _vector(_vector, _vector), lambda _, builder, __, args: _shuffle(builder, *args, wanted)
+        return _vector(_vector, _vector), lambda _, builder, __, args: _choose_values(builder, args, wanted)
 
     return picked
 

@@ -8,6 +8,7 @@ Each step of the filter waits for the one before. That time is put to use: chann
 every read or write of the image is part of a loop that filters.
 """
 
+import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ class _Tile(NamedTuple):
 
 
 def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out: Any = None) -> Array:
-    """Filter `image`, (N, P, H, W, C), with the (N, 2, H, W) result of `weights.weights`."""
+    """Filter `image`, (N, P, H, W, C), by the (N, 2, H, W) `weights.weights`. `out` may be `image`."""
     count, planes, height, width, channels = image.shape
     out = backend.empty(image.shape, image.dtype) if out is None else out
     if channels > 4:  # Every interleaved count compiles anew, so rare ones go as planes.
@@ -64,10 +65,9 @@ def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out:
         planar = smooth(backend, planar, weights, iterations, planar)
         out[...] = np.moveaxis(planar.reshape(count, planes, channels, height, width), 2, 4)
         return out
-    work = out if out.dtype == np.float32 else aligned(image.shape, make=np.empty)
-    first, between, last = (raw(array.reshape(-1, width, channels)) for array in (image, work, out))
     bands, tiles = -(-height // SEGMENT), -(-width // LANES)
-    summaries = aligned((count * planes, bands, tiles * channels, SUMMARY * LANES), make=np.empty)
+    summaries, work = _scratch((count * planes, bands, tiles * channels, SUMMARY * LANES), out)
+    first, between, last = (raw(array.reshape(-1, width, channels)) for array in (image, work, out))
     copies: dict[int, Array] = defaultdict(lambda: aligned((1 + tiles, PIXELS + channels * STRIP)))
 
     def visit(done: int, start: int, stop: int) -> None:
@@ -80,6 +80,13 @@ def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out:
             parallel(_connect, count * planes * tiles * channels, summaries, cost=bands * SUMMARY * LANES)
         parallel(visit, count * planes * bands, done, cost=height / bands * width * channels)
     return out
+
+
+def _scratch(shape: tuple[int, ...], out: Array) -> tuple[Array, Array]:
+    """Return summaries of `shape` and a float32 image, in one block: that takes the fewest page faults."""
+    size, own = math.prod(shape), out.dtype != np.float32
+    memory = aligned((size + own * out.size,), make=np.empty)
+    return memory[:size].reshape(shape), memory[size:] if own else out
 
 
 @lean_kernel

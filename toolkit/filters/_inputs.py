@@ -24,6 +24,8 @@ class Inputs:
     backend: Backend
     channel_axis: int | None
     """Where the caller's image had its channels; None if it was 2-D."""
+    copied: bool
+    """Whether `image` is a copy on the CPU that the filter may overwrite."""
 
     @property
     def white(self) -> float:
@@ -55,7 +57,8 @@ def prepare(
     edges = pixels if guide is None else arranged(guide, "guide", channel_axis, backend)
     if edges.shape[:2] != pixels.shape[:2]:
         raise ValueError(f"guide has {edges.shape[:2]} pixels and image {pixels.shape[:2]}; they must match")
-    inputs = Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None)
+    copied = backend is CPU and isinstance(image, np.ndarray) and not np.may_share_memory(pixels, image)
+    inputs = Inputs(pixels, edges, backend, channel_axis if np.ndim(image) == 3 else None, copied)
     if backend is CPU:
         inputs.check()
     return inputs

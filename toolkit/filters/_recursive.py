@@ -13,7 +13,6 @@ def recursive(
     """Filter checked inputs. `unit` is the guide's value that `sigma_r` calls 1."""
     sigmas = positive(sigma_s, "sigma_s"), positive(sigma_r, "sigma_r")
     image, guide = (array.reshape(1, 1, *array.shape) for array in (inputs.image, inputs.guide))
-    smooth = edge_aware(
-        inputs.backend, image, guide, sigmas, whole(iterations, "iterations"), wang=wang, scale=1 / unit
-    )
+    iterations, out = whole(iterations, "iterations"), image if inputs.copied else None
+    smooth = edge_aware(inputs.backend, image, guide, sigmas, iterations, wang=wang, scale=1 / unit, out=out)
     return inputs.result(smooth.reshape(inputs.image.shape))
