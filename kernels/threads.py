@@ -77,7 +77,7 @@ class _Pool:
         self._helpers = [self._start_helper() for _ in range(thread_count() - 1)]
         self._this_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
         self._avoided = None
-        self._first_caller = threading.Lock()
+        self._first_caller = threading.RLock()  # Its owner still gets it if Ctrl-C skips a release.
 
     def _start_helper(self) -> Any:
         def serve() -> None:
