@@ -4,6 +4,7 @@ Numba's own threading layers abort when two threads launch kernels at once, or k
 """
 
 import contextlib
+import contextvars
 import ctypes
 import functools
 import itertools
@@ -20,6 +21,9 @@ T = TypeVar("T")
 # Handing work to another thread costs about as much as one cheap pass over this many values.
 GRAIN = 100_000
 HEAD_START = 50_000  # The values that the calling thread gets through while another wakes.
+
+# Within a part, its share of the cores. Splitting it further would only repeat the work at the seams.
+_cores = contextvars.ContextVar("cores", default=0)
 
 
 @functools.cache
@@ -120,14 +124,20 @@ def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRA
 
     `cost` is roughly how many values one of the `count` items touches. Small jobs stay on this thread.
     """
-    threads = min(thread_count(), count, int(count * cost / GRAIN))
+    cores = _cores.get() or thread_count()
+    threads = min(cores, count, int(count * cost / GRAIN))
     if threads <= 1:
         return [kernel(*args, 0, count)]
     # With a little more to do, this thread finishes last, and need not sleep and be woken in its turn.
     lead = min(int(HEAD_START / cost), count - threads)
     stops = [lead + (count - lead) * part // threads for part in range(1, threads + 1)]
-    others = [_Part(functools.partial(kernel, *args, *span)) for span in itertools.pairwise(stops)]
-    return _pool().run(functools.partial(kernel, *args, 0, stops[0]), others)
+    context = contextvars.copy_context()
+    context.run(_cores.set, -(-cores // threads))
+    own, *others = (
+        functools.partial(context.copy().run, kernel, *args, *span)
+        for span in itertools.pairwise([0, *stops])
+    )
+    return _pool().run(own, [_Part(call) for call in others])
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:

@@ -75,3 +75,9 @@ def test_a_forked_child_has_its_own_pool():
     together(int)
     with multiprocessing.get_context("fork").Pool(1) as child:
         assert child.apply(together, (int,)) == [0, 1]
+
+
+def test_a_job_that_fills_the_cores_is_not_split_again():
+    cores = threads.thread_count()
+    assert parallel(lambda *_: parallel(range, 100), cores) == [[range(100)]] * cores
+    assert len(parallel(range, cores)) == cores
