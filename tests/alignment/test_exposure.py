@@ -27,10 +27,32 @@ def test_one_frame_that_is_off(stops):
     np.testing.assert_array_equal(result.transforms[5], np.eye(3))
 
 
-def test_a_reference_that_is_off_sets_the_exposure():
+def test_a_reference_that_was_named_sets_the_exposure():
     frames = tilted(5)[0]
-    result = mfif.align([*frames[:2], expose(frames[2], -1.2), *frames[3:]])
-    assert psnr(result.frames[0], expose(frames[0], -1.2)) > 44
+    result = mfif.align([*frames[:2], expose(frames[2], -1.5), *frames[3:]], reference=2)
+    assert psnr(result.frames[0], expose(frames[0], -1.5)) > 44
+
+
+@pytest.mark.parametrize("count", [3, 7])
+@pytest.mark.parametrize("stops", [-3, -1.5, 1.6])
+def test_a_middle_frame_that_is_far_off_does_not(count, stops, caplog):
+    frames, middle = list(tilted(count)[0]), count // 2
+    frames[middle] = expose(frames[middle], stops)
+    result = mfif.align(frames)
+    assert result.reference == middle + 1
+    assert psnr(result.frames[middle], tilted(count)[0][middle]) > 35
+    assert f"frame {middle} is exposed unlike" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["ynet", "lp", "average"])
+@pytest.mark.parametrize("position", [0, 3, 5])
+def test_a_flash_that_did_not_fire_leaves_no_black_patches(method, position, rng, caplog):
+    frames, _, truth = tilted(7)
+    others = frames[:position] + frames[position + 1 :]
+    frames[position] = rng.poisson(4, truth.shape).astype(np.uint8)
+    with_it, without = (psnr(mfif.fuse(stack, method=method), truth) for stack in (frames, others))
+    assert with_it > without - 1
+    assert f"Passing over frame {position}" in caplog.text
 
 
 def test_a_lamp_that_fades_slowly():

@@ -59,6 +59,22 @@ def test_a_bar_before_checks_whose_contrast_reverses(side):
     assert untouched(frames)
 
 
+@pytest.mark.parametrize(("period", "radius"), [(5, 4), (8, 6), (11, 4), (15, 5)])
+def test_checks_that_are_sharp_in_opposite_halves(period, radius):
+    checks = 0.1 + 0.8 * ((Y // period + X // period) % 2)
+    soft = defocus(checks, radius)
+    assert untouched([np.where(X < 80, checks, soft), np.where(X < 80, soft, checks)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_confocal_slices_in_which_nuclei_fade_in_and_out(seed):
+    rng = np.random.default_rng(seed)
+    places = rng.uniform((0, 0, 6), (120, 160, 14), (20, 3))
+    nuclei = [(defocus(500.0 * (np.hypot(Y - y, X - x) < 8), 1.5), z) for y, x, z in places]
+    slices = [sum(nucleus * np.exp(-((z - focus) ** 2) / 10) for nucleus, z in nuclei) for focus in range(21)]
+    assert untouched(rng.poisson(np.array(slices) + 3).astype(np.uint16))
+
+
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 4), st.integers(0, 99))
 def test_unrelated_noise(height, width, channels, seed):
     assert untouched(np.random.default_rng(seed).integers(0, 256, (3, height, width, channels), np.uint8))

@@ -70,14 +70,15 @@ def align(
     """
     sources: Any = frames if isinstance(frames, Sequence) or hasattr(frames, "shape") else {}
     found = {}
-    for frame, correction, first in measured(checked_frames(frames, reference, device), always):
+    stream = checked_frames(frames, reference, device)
+    for frame, correction, first in measured(stream, always, chosen=reference is not None):
         found[frame.number] = correction
         if sources is not frames:
             sources[frame.number] = frame.pixels
         shape = first.pixels.shape
     corrections = [found[number] for number in range(len(found))]
-    transforms = np.array([np.eye(3) if matrix is None else matrix for matrix, _ in corrections])
-    tones = np.array([neutral_tone(shape[2]) if tone is None else tone for _, tone in corrections], float)
+    transforms = np.array([np.eye(3) if matrix is None else matrix for matrix, _, _ in corrections])
+    tones = np.array([neutral_tone(shape[2]) if tone is None else tone for _, tone, _ in corrections], float)
     area = slice(0, 0), slice(0, 0)
     with contextlib.suppress(ValueError):
         area = common_area(transforms, shape)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mfif.alignment._area import covered_columns
 from mfif.alignment._geometry import laplacian, rescaled
-from mfif.alignment._view import GAMMA, View
+from mfif.alignment._view import GAMMA, LINEAR, View
 from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
 from mfif.kernels.resample import neutral_tone, warp
@@ -20,9 +20,13 @@ EVIDENCE = 3.0
 """The first change must exceed this many times the scatter that it leaves unexplained."""
 ALIKE = 0.7
 """A channel is matched only if it correlates this well with the reference's. A constant one never does."""
+SAME = 0.9
+"""Frames of one scene correlate this well in their thumbnails."""
 WORN = 0.006
 """An anchor is replaced when frames scatter by this share of the brightness around it."""
 GREATEST_GAIN = 16.0
+ODD = 0.4
+"""A frame stands out if the logarithm of its brightness differs by this much: in sRGB, over a stop."""
 CLIPPED = 0.97
 """Values above this share of a plateau at a channel's maximum count as clipped."""
 
@@ -30,6 +34,8 @@ CLIPPED = 0.97
 class _Fit(NamedTuple):
     """One value for each reading and channel. The last three are shares of the brightness."""
 
+    likeness: Array
+    """The correlation, or 0 where nothing was fitted."""
     gain: Array
     offset: Array
     change: Array
@@ -74,6 +80,7 @@ class Photometer:
         changed = abs(fit.light).min(axis=0) > floor + 0.1 * factor * np.ptp(fit.light, axis=0)
         # Clipped parts do gain light with blur, but only along their outlines, which no gain explains.
         evident = (changed & (abs(fit.change) > factor * fit.scatter)[reading]).any()
+        evident = evident and (self.flickers or resembles(self.reference.view, view, matrix))
         self.flickers |= evident
         step, lift = np.where(evident, fit.gain[reading], 1), np.where(evident, fit.offset[reading], 0)
         gain, offset = anchor.gain * step, anchor.gain * lift + anchor.offset
@@ -88,6 +95,29 @@ class Photometer:
         return np.array([gain, offset, np.where(clipped < level, clipped, np.inf)], np.float32)
 
 
+def resembles(reference: View, view: View, matrix: Array) -> bool:
+    """Tell whether two frames are light and dark in the same places, as defocus leaves them.
+
+    A confocal microscope's slices are not. What fades in and out among them is no sign of flicker or motion.
+    """
+    return bool(_compare(reference, view, matrix).likeness.max() > SAME)
+
+
+def unlit(view: View, neighbour: View) -> bool:
+    """Tell whether even the brightest part of a frame is dark, as when a flash did not fire."""
+    own, usual = (
+        view.planes[LINEAR] / np.float64(view.scale),
+        neighbour.planes[LINEAR] / np.float64(neighbour.scale),
+    )
+    return bool(abs(own).max() < usual.mean() / 2 and np.ptp(own) < np.ptp(usual))
+
+
+def gap(view: View, other: View) -> float:
+    """Return by how much two frames differ in the logarithm of their brightness, under both readings."""
+    own, others = (np.log(each.light.mean(axis=1) + 1e-300) for each in (view, other))
+    return float(abs(own - others).min())
+
+
 def _compare(anchor: View, view: View, matrix: Array) -> _Fit:
     """Fit the exposure of `anchor` to that of `view`, where `matrix` makes them overlap."""
     factor, thumbnails = view.thumbnail_factor, view.thumbnails
@@ -98,7 +128,7 @@ def _compare(anchor: View, view: View, matrix: Array) -> _Fit:
     start, stop = covered_columns(matrix, (height, width), margin=1).T[:, 1:-1, None]
     valid = (start <= np.arange(1, width - 1)) & (np.arange(1, width - 1) < stop)
     if valid.sum() < 25:
-        return _Fit(np.ones((2, count // 2)), *np.zeros((4, 2, count // 2)))
+        return _Fit(*np.ones((2, 2, count // 2)), *np.zeros((4, 2, count // 2)))
     curvature, x, y = (values[valid].T.copy() for values in (laplacian(x + y), x[1:-1, 1:-1], y[1:-1, 1:-1]))
     unclipped = _unclipped(x, view.plateau) & _unclipped(y, anchor.plateau)
     return _fit(x, y, curvature, np.where(unclipped, 1, 1e-3))
@@ -123,7 +153,8 @@ def _fit(x: Array, y: Array, curvature: Array, trust: Array) -> _Fit:
     x, y = x / level, y / level
     centred = [values - values.mean(axis=1, keepdims=True) for values in (x, y)]
     spreads = np.linalg.norm(centred, axis=2)
-    alike = (np.vecdot(*centred) > ALIKE * spreads[0] * spreads[1]) & (spreads.min(axis=0) > 1e-4)
+    likeness = np.vecdot(*centred) / (spreads[0] * spreads[1] + 1e-300)
+    alike = (likeness > ALIKE) & (spreads.min(axis=0) > 1e-4)
     # Both sides are noisy, so their difference is regressed on their sum.
     slope, offset = _regress(np.stack([x + y, np.ones_like(x), curvature / level, y - x], axis=1), trust)
     alike &= np.abs(slope) < (GREATEST_GAIN - 1) / (GREATEST_GAIN + 1)
@@ -135,7 +166,7 @@ def _fit(x: Array, y: Array, curvature: Array, trust: Array) -> _Fit:
     before, after = (np.sign(values) * abs(values) ** gamma[:, None] for values in (x, y))
     light = 2 / gamma * (after - before).sum(axis=1) / ((abs(after) + abs(before)).sum(axis=1) + 1e-9)
     tone = (1 + slope) / (1 - slope), offset * level[:, 0] / (1 - slope)
-    results = *tone, 2 * change, 2 * scatter, light
+    results = likeness * alike, *tone, 2 * change, 2 * scatter, light
     return _Fit(*(values.reshape(2, -1) for values in results))
 
 

@@ -59,7 +59,9 @@ def register(first: list[Array], second: list[Array], guess: Array) -> Motion | 
     if best is not None and best.likeness >= CLOSE:
         return best
     for turns in [1], TURNS:
-        other = refine(first, second, _search(first, second, turns))
+        if (start := _search(first, second, turns)) is None:
+            continue
+        other = refine(first, second, start)
         if other is not None and other.likeness >= CLOSE:
             return other
     return best
@@ -148,8 +150,8 @@ def _spread(tiles: Array, centre: Array) -> Array:
     return np.array([[square, 0, x, y], [0, square, -y, x], [x, -y, 1, 0], [y, x, 0, 1]])
 
 
-def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Array:
-    """Return the similarity that correlates best, among all shifts under these `turns`."""
+def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Array | None:
+    """Return the similarity that correlates best, among all shifts and these `turns`, if one stands out."""
     level = max(len(first) - 2, 0)
     a, b = first[level], second[level]
     size = 3 * a.shape[0] // 2, 3 * a.shape[1] // 2
@@ -164,5 +166,10 @@ def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -
     found = ((np.fft.irfft2(wanted * spectrum(warp_plane(b, matrix)), size), matrix) for matrix in matrices)
     scores, matrix = max(found, key=lambda pair: pair[0].max())
     peak = np.array(np.unravel_index(scores.argmax(), size))
+    # A grid or a grating matches itself at every period, and best where sharp parts meet sharp ones.
+    rivals = np.roll(scores, 2 - peak, (0, 1))
+    rivals[:5, :5] = 0
+    if rivals.max() > 0.75 * scores.max():
+        return None
     matrix[:2, 2] += matrix[:2, :2] @ np.where(2 * peak > size, peak - size, peak)[::-1]
     return rescaled(matrix, 2**level)

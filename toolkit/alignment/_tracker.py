@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from mfif.alignment._exposure import resembles
 from mfif.alignment._geometry import centre_of, parameters, plausible
 from mfif.alignment._motion import CLOSE, FAIR, Motion, refine, register, reverses
 from mfif.alignment._scene import other_scene
@@ -49,7 +50,7 @@ class Tracker:
     """
 
     def __init__(self, reference: View, always: bool) -> None:
-        self.reference = self.anchor = self.former = self.last = Placed(reference)
+        self.reference = self.nearest = self.anchor = self.former = self.last = Placed(reference)
         self.moves, self.steps = always, 0
         self.centre = centre_of(reference.planes[0, 0])
 
@@ -62,9 +63,14 @@ class Tracker:
         """Return the matrix from the reference's view to this one, or None if it has not moved."""
         self.last = self._place(view)
         self.steps += 1
+        if self.steps == 1:  # It stands in for a reference that is empty.
+            self.nearest = self.last
         if self._travel(self.last.matrix) < (NEGLIGIBLE if self.moves else STILL):
             return None
-        self.moves = self.moves or self._evident(self.last)
+        if not self.moves and self._evident(self.last):
+            self.moves = any(
+                resembles(known.view, view, self._guess(known)) for known in (self.reference, self.nearest)
+            )
         return self.last.matrix if self.moves else None
 
     def _evident(self, placed: Placed) -> bool:

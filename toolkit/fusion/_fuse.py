@@ -135,7 +135,7 @@ class _Stack:
         if align is not False:
             from mfif.alignment import aligned
 
-            stream = aligned(stream, align)
+            stream = aligned(stream, align, chosen=reference is not None)
         for frame in stream:
             if not self.transforms:
                 self._meet(frame)
