@@ -1,6 +1,7 @@
 """From a stack on disk to a fused image and its maps on disk, for `mfif fuse` and `mfif batch`."""
 
 import dataclasses
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,12 @@ class Job:
         """Every file to be written."""
         return [self.output, *self.maps.values()]
 
+    @property
+    def mark(self) -> str:
+        """The result's software tag. Its checksum tells a later run whether it would do the same job."""
+        options = sorted((name, str(value)) for name, value in self.options.items() if name != "device")
+        return f"{FUSED} {zlib.crc32(ascii((self.stack.shape, options)).encode()):08x}"
+
     def check(self) -> int:
         """Raise for whatever can be known to fail before any long work, and return the reference's number."""
         reference = self._reference()
@@ -44,17 +51,24 @@ class Job:
     def run(self, advance: Callable[[], None] = lambda: None) -> None:
         """Write all results or none, calling `advance` after each frame is read."""
         reference = self.check()
-        metadata = dataclasses.replace(self.stack.metadata(reference), software=FUSED)
+        metadata = dataclasses.replace(self.stack.metadata(reference), software=self.mark)
         full = bool(self.maps) or metadata.alpha
         result = mfif.fuse(Counted(self.stack, advance), full_output=full, **self.options)
         image = result.image if full else result
-        if (opacity := self.stack.opacity(reference)) is not None:
-            left, top = np.rint(result.transforms[reference][:2, 2]).astype(int)
-            image = np.dstack([image, opacity[top : top + image.shape[0], left : left + image.shape[1]]])
+        if metadata.alpha:
+            image = self._with_alpha(result, reference)
         scale = Metadata(pixel_size=metadata.pixel_size, dialect=metadata.dialect, software=MAP)
         maps = [(path, self._map(result, name), scale) for name, path in self.maps.items()]
         self._check_paths()  # again, since a long time may have passed
         write_images([(self.output, image, metadata), *maps], quality=self.quality)
+
+    def _with_alpha(self, result: Any, reference: int) -> Array:
+        opacity, (height, width) = self.stack.opacity(reference), result.image.shape[:2]
+        assert opacity is not None
+        # The shift is the crop's, or a little more if a badly exposed reference has stepped down.
+        shift = np.rint(result.transforms[reference][:2, 2]).astype(int)
+        left, top = shift.clip(0, np.subtract(opacity.shape, (height, width))[::-1])
+        return np.dstack([result.image, opacity[top : top + height, left : left + width]])
 
     def _reference(self) -> int:
         count, reference = len(self.stack), self.options.get("reference")

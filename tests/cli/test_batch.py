@@ -68,6 +68,33 @@ def test_results_equal_those_of_one_process_and_a_second_run_skips_them(client, 
     assert "5 fused" in succeed(*arguments, "--overwrite").stdout
 
 
+def test_a_result_of_other_options_or_fewer_frames_is_not_taken_for_finished(client, root, tmp_path):
+    arguments = ("batch", root / "day 1", "-o", tmp_path / "out", "--scheduler", client.scheduler.address)
+    succeed(*arguments, *QUICK)
+    assert "fly.tif was made with other options" in run(*arguments, "-m", "lp").stderr
+    assert "1 skipped" in succeed(*arguments, *QUICK).stdout
+    io.imwrite(root / "day 1/fly/z4.png", STACKS[0][0])
+    assert run(*arguments, *QUICK).exit_code == 1
+    assert "1 fused" in succeed(*arguments, *QUICK, "--overwrite").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("r01c01f0#p0{}-ch1.png", [("r01c01f01-ch1", "to do"), ("r01c01f02-ch1", "to do")]),
+        ("slice#_plane{}.png", [("slice1", "to do"), ("slice2", "to do")]),
+        ("A0#_{}.png", [("in", "failed")]),
+        ("IMG_0#{}.png", [("in", "to do")]),
+        ("2024-05-01 12.0#.0{}.png", [("in", "to do")]),
+        ("height_#.{}mm.png", [("in", "to do")]),
+    ],
+)
+def test_two_stacks_in_one_folder_are_never_fused_as_one(tmp_path, name, expected):
+    for number in (1, 2):
+        save_frames(tmp_path / "in", STACKS[number], name.replace("#", str(number)))
+    assert planned(tmp_path / "in", tmp_path / "out") == expected
+
+
 def test_bad_stacks_are_named_and_the_rest_go_on(root, tmp_path):
     out = tmp_path / "out"
     cut = root / "plate/A1_z2.png"

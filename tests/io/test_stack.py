@@ -167,3 +167,30 @@ def test_a_window_equals_that_part_of_the_frame(tmp_path, rng, axes, compression
     stack = io.open_stack(tmp_path)
     for window in (np.s_[:, :], np.s_[16:32, 31:33], np.s_[7:49, 40:99]):
         np.testing.assert_array_equal(stack.window(1, *window), stack[1][window], strict=True)
+
+
+def test_channels_in_files_of_their_own_are_not_taken_for_frames(tmp_path):
+    for channel in (0, 1):
+        save_frames(tmp_path, stripes(3), f"cell_z{{}}_ch{channel}.png")
+    for sources in tmp_path, tmp_path / "*.png", sorted(tmp_path.iterdir()):
+        with pytest.raises(ValueError, match="begin different stacks"):
+            io.open_stack(sources)
+    assert len(io.open_stack(tmp_path / "*ch1.png")) == 3
+
+
+def test_heic_frames_are_not_dropped_in_silence(tmp_path):
+    save_frames(tmp_path, stripes(3), "{}.jpg")
+    (tmp_path / "1.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    assert len(io.open_stack(tmp_path)) == 3
+    (tmp_path / "1.HEIC").rename(tmp_path / "4.HEIC")
+    with pytest.raises(ValueError, match=r"4\.HEIC: it is a HEIC"):
+        io.open_stack(tmp_path)
+
+
+def test_a_folder_of_stacks_and_a_missing_axis_are_explained(tmp_path):
+    save_frames(tmp_path / "fly", stripes(3))
+    with pytest.raises(FileNotFoundError, match="mfif batch"):
+        io.open_stack(tmp_path)
+    tifffile.imwrite(tmp_path / "z.ome.tif", np.zeros((5, 8, 8), np.uint8), metadata={"axes": "ZYX"})
+    with pytest.raises(ValueError, match="no such axis"):
+        io.open_stack(tmp_path / "z.ome.tif", focus_axis="T")

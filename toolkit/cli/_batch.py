@@ -29,7 +29,7 @@ def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) ->
     "--plane-number",
     metavar="REGEX",
     callback=_compile,
-    help="The part of a file's name that changes within a stack.  [default: z and digits]",
+    help="The part of a file's name that changes within a stack.  [default: as in z3 or plane_3]",
 )
 @click.option("--workers", type=click.IntRange(min=1), help="Local processes.  [default: one a core]")
 @click.option(

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 StrPath = str | os.PathLike[str]
 
@@ -12,12 +13,20 @@ RAW_SUFFIXES = frozenset(
     {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".mrw", ".nef", ".nrw", ".orf"}
     | {".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srw"}
 )
-SUFFIXES = RAW_SUFFIXES | {".bmp", ".btf", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+# These cannot be read, but to pass over them would drop frames in silence.
+_HEIF_SUFFIXES = frozenset({".avif", ".heic", ".heif"})
+SUFFIXES = (
+    RAW_SUFFIXES
+    | _HEIF_SUFFIXES
+    | {".bmp", ".btf", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+)
 SIDECAR_SUFFIXES = frozenset(
     {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
     | {".xml", ".xmp"}
 )
-PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])z[-_ ]?\d+")
+PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])(?:z|zstep|plane)[-_ ]?\d+(?:\.\d+)?|(?<=c\d\df\d\d)p\d+")
+"""The last form is that of Opera and Operetta plate readers: ``r01c01f01p07``."""
+_NUMBER = re.compile(r"\d\d(?:[-_.:]\d\d){2}(?!\d)|\d+(?:[.,]\d+)?")  # A time of day is one number.
 
 
 def natural_key(path: StrPath) -> tuple[list[str | int], str]:
@@ -71,6 +80,22 @@ def group_by_name(paths: list[Path], plane_number: re.Pattern[str] = PLANE_NUMBE
     return groups if len(sizes) > 1 and max(sizes) > 1 else {"": paths} if paths else {}
 
 
+def restarting_number(paths: list[Path]) -> tuple[Path, Path] | None:
+    """Return the first files of two series, if a number in the names starts anew, as in several stacks."""
+    series: dict[tuple[int, str, str], dict[str, Path]] = {}
+    for path in paths:
+        for place, number in enumerate(_NUMBER.finditer(path.stem)):
+            rest = place, path.stem[: number.start()], path.stem[number.end() :]
+            series.setdefault(rest, {})[number[0]] = path
+    starts: dict[tuple[Any, ...], Path] = {}
+    for (place, _, _), files in series.items():
+        if len(files) > 1:
+            first, second, *_ = files
+            if (other := starts.setdefault((place, first, second), files[first])) != files[first]:
+                return other, files[first]
+    return None
+
+
 def _dictionary_key(name: str) -> str:
     """Sort as a shell does in most locales."""
     return "".join(filter(str.isalnum, name.casefold()))
@@ -85,7 +110,9 @@ def _expand(name: str) -> list[Path]:
     else:
         found = _images_among(map(Path, glob.glob(_any_case(name), recursive=True)))  # noqa: PTH207
     if not found:
-        raise FileNotFoundError(f"found no JPEG, PNG, TIFF or camera raw files in {name}")
+        nested = path.is_dir() and any(inner.is_dir() for inner in path.iterdir())
+        remedy = "; name one of its subfolders, or fuse them all with mfif batch" if nested else ""
+        raise FileNotFoundError(f"found no JPEG, PNG, TIFF or camera raw files in {name}{remedy}")
     return found
 
 
@@ -98,8 +125,11 @@ def _any_case(pattern: str) -> str:
 
 def _images_among(paths: Iterable[Path]) -> list[Path]:
     images = [p for p in paths if p.suffix.lower() in SUFFIXES and p.name[0] != "." and not p.is_dir()]
-    developed = {path.with_suffix("") for path in images if not is_raw(path)}
-    return sorted((p for p in images if not is_raw(p) or p.with_suffix("") not in developed), key=natural_key)
+    originals = {path for path in images if is_raw(path) or path.suffix.lower() in _HEIF_SUFFIXES}
+    developed = {path.with_suffix("") for path in images if path not in originals}
+    return sorted(
+        (p for p in images if p not in originals or p.with_suffix("") not in developed), key=natural_key
+    )
 
 
 def is_zarr(path: StrPath) -> bool:

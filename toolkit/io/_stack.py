@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, find_images, group_by_name, is_raw
+from mfif.io._paths import StrPath, find_images, group_by_name, is_raw, restarting_number
 from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
 from mfif.io._read import MAX_PIXELS, read_header
 
@@ -120,6 +120,8 @@ def open_stack(
     remedy = "use mfif batch (or mfif.io.open_stacks) to fuse each"
     if len(first) == 1:
         remedy = "none has a Z axis: if focus changes with time, pass --focus-axis T"
+    if len(first) == 1 and focus_axis:
+        raise ValueError(f"focus_axis is {focus_axis!r}, but {first.paths[0]} has no such axis; leave it out")
     raise ValueError(f"{first.paths[0]} holds {len(stacks)} positions or time points; {remedy}")
 
 
@@ -132,11 +134,6 @@ def open_stacks(
     """
     names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     paths = find_images(names)
-    if len(names) == 1 and Path(names[0]).is_dir() and len(groups := group_by_name(paths)) > 1:
-        raise ValueError(
-            f"by their names, the files in {names[0]} are {len(groups)} stacks, such as {max(groups)}; "
-            "pass a pattern that picks one, or use mfif batch"
-        )
     files = read_headers(paths, max_pixels, focus_axis)
     if not files:
         raise ValueError("there are no frames; pass files, a folder or a pattern")
@@ -144,6 +141,14 @@ def open_stacks(
     deep = [file[0].path for file in files if is_deep(file)]
     if deep and len(files) > 1:
         raise ValueError(f"{deep[0]} is a whole stack, among other files; pass it alone, or use mfif batch")
+    # Among files that were picked by hand, only a plane number that comes twice is taken for a mistake.
+    frames = [file[0].path for file in files]
+    folder = len(names) == 1 and Path(names[0]).is_dir()
+    if (folder or len(group_by_name(frames)) > 1) and (starts := restarting_number(frames)):
+        raise ValueError(
+            f"by their names, {starts[0]} and {starts[1].name} begin different stacks; "
+            "pass a pattern that picks one, or use mfif batch"
+        )
     return split_stacks(planes)
 
 
@@ -185,11 +190,11 @@ def read_headers(
     if claimed:
         files = [file for file in files if file[0].companions or file[0].path.resolve() not in claimed]
     # Partial results can be fused again, so earlier output is left out only where a stack remains.
-    for marks in ((FUSED, MAP), (MAP,)):
-        kept = [file for file in files if file[0].software not in marks]
+    for marks in ((FUSED, MAP), MAP):
+        kept = [file for file in files if not file[0].software.startswith(marks)]
         if sum(map(len, kept)) > 1:
             for file in files:
-                if file[0].software in marks:
+                if file[0].software.startswith(marks):
                     log.warning("Passing over %s, an earlier result.", file[0].path)
             return kept
     return files

@@ -110,6 +110,8 @@ def _fuse(name: str, job: Job) -> Outcome:
         job.output.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(left := resumed(name, job), Job):  # A worker may have died just after writing.
             left.run()
+        elif left.status == "failed":
+            return left
     except Exception as error:
         return Outcome(name, "failed", " ".join(str(error).split()) or type(error).__name__)
     return Outcome(name, "fused", seconds=round(time.perf_counter() - start, 3))

@@ -3,13 +3,14 @@
 import dataclasses
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from mfif._fuse_files import Job
 from mfif.io import MAX_PIXELS, Stack, list_images, natural_key
-from mfif.io._paths import PLANE_NUMBER, group_by_name
+from mfif.io._paths import PLANE_NUMBER, group_by_name, restarting_number
 from mfif.io._plane import READ_ERRORS, Plane
 from mfif.io._read import read_header
 from mfif.io._stack import FUSED, MAP, is_deep, read_headers, split_stacks
@@ -81,7 +82,7 @@ class Batch:
         """Yield the stacks in some files of a folder: each deep file's own, and one of the loose frames."""
         errors: dict[Path, Exception] = {}
         files = read_headers(paths, self.max_pixels, self.focus_axis, errors.__setitem__)
-        files = [file for file in files if file[0].software not in (FUSED, MAP)]
+        files = [file for file in files if not file[0].software.startswith((FUSED, MAP))]
         loose = [file for file in files if not is_deep(file)]
         for file in filter(is_deep, files):
             yield from _stacks(self._name(file[0].path), file)
@@ -94,6 +95,10 @@ class Batch:
             yield Outcome(self._name(path), "failed", str(error))
         if stray:
             yield Outcome(self._name(loose[0][0].path), "ignored", "a single image, beside the stacks")
+        elif starts := restarting_number([file[0].path for file in loose]):
+            cause = f"by their names, {starts[0].name} and {starts[1].name} begin different stacks"
+            remedy = r"give --plane-number the part that changes within a stack, such as '\d+$'"
+            yield Outcome(name, "failed", f"{cause}; {remedy}")
         elif loose:
             yield from _stacks(name, [plane for file in loose for plane in file])
 
@@ -113,8 +118,12 @@ class Batch:
 def resumed(name: str, job: Job) -> Outcome | Job:
     """Skip a finished job, and let an interrupted one replace the files that it had written."""
     existing = [path for path in job.paths if os.path.exists(path)]  # noqa: PTH110  (It never raises.)
-    if job.overwrite or not existing or not all(map(_is_result, existing)):
+    marks = [_software(path) for path in existing]
+    if job.overwrite or not existing or not all(mark.startswith((FUSED, MAP)) for mark in marks):
         return job
+    if existing[0] == job.output and marks[0] != job.mark:
+        cause = f"{job.output} was made with other options or frames"
+        return Outcome(name, "failed", f"{cause}; choose another folder, or pass --overwrite")
     if existing != job.paths:
         return dataclasses.replace(job, overwrite=True)
     if max(path.stat().st_mtime for path in job.stack.inputs) > job.output.stat().st_mtime:
@@ -131,8 +140,8 @@ def _stacks(name: str, planes: list[Plane]) -> Iterator[Outcome | tuple[str, Sta
         yield from ((f"{name}_{label}" if label else name, stack) for label, stack in stacks.items())
 
 
-def _is_result(path: Path) -> bool:
+def _software(path: Path) -> str:
     try:
-        return read_header(path, 2**63)[0].software in (FUSED, MAP)
+        return read_header(path, sys.maxsize)[0].software
     except READ_ERRORS:
-        return False
+        return ""

@@ -15,6 +15,8 @@ from mfif.kernels.jit import Array
 try:
     import dask
     import dask.array as da
+
+    # `convert_legacy_graph` has no public name. Dask 2025.1, the oldest that is supported, has it.
     from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
     from dask.highlevelgraph import HighLevelGraph
 except ImportError as error:
