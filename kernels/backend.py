@@ -36,6 +36,8 @@ class Backend:
 
     name = "cpu"
     package = "mfif.kernels"
+    simulated = False
+    """Whether Numba's CUDA simulator stands in for a GPU. It can run only one kernel at a time."""
 
     def kernels(self, module: str) -> ModuleType:
         """Return a kernel module for this device. Its CPU and CUDA forms have the same functions."""

@@ -21,7 +21,7 @@ from mfif.models.training.material import Material
 from mfif.models.training.network import YNet, planes
 from mfif.models.training.optimiser import Optimiser
 from mfif.models.training.replay import Replayed
-from mfif.models.training.scenes import Scenes, render
+from mfif.models.training.scenes import FLUORESCENCE, Scenes, render
 
 CHECKPOINT_FORMAT = 1
 ROUND = 8  # Steps in a round
@@ -39,6 +39,7 @@ class Settings:
     rate: float = 0.006
     seed: int = 0
     distance: Distance = "wang"
+    fluorescence: float = FLUORESCENCE
 
     def __post_init__(self) -> None:
         if self.size < 1 or self.size % (3 * STRIDE):
@@ -111,8 +112,8 @@ class Trainer:
         size, half = size - size % (STRIDE * reduction), max(settings.batch // (6 if large else 2), 1)
         step = self.steps.setdefault((reduction, size), Replayed(functools.partial(self._step, reduction)))
 
-        stacks = render(generator, self.material, half, size, ROUND + 1, reduction)
-        pairs = render(generator, self.material, half * ROUND // 4, size, 2, reduction)
+        stacks = render(generator, self.material, half, size, ROUND + 1, reduction, settings.fluorescence)
+        pairs = render(generator, self.material, half * ROUND // 4, size, 2, reduction, settings.fluorescence)
         stack, dice = _frames(generator, stacks), Dice(generator, 2 * half, size)
         # Rendering is the slow part, so a pair serves in four orientations, with another camera each time.
         turned = Scenes(*(torch.cat([x, x.mT, x.flip(-1), x.mT.flip(-2)]) for x in pairs))
@@ -151,11 +152,11 @@ class Trainer:
         } | state
 
     def resume(self, checkpoint: Any) -> None:
-        """Go on from a `checkpoint`. Only the number of steps may differ from its settings."""
+        """Go on from a `checkpoint`. Only `steps` and `fluorescence` may differ from its settings."""
         if not isinstance(checkpoint, dict) or checkpoint.get("format") != CHECKPOINT_FORMAT:
             raise ValueError(f"the checkpoint is not in mfif's format {CHECKPOINT_FORMAT}")
         for name, then in checkpoint["settings"].items():
-            if name != "steps" and then != (now := getattr(self.settings, name)):
+            if name not in ("steps", "fluorescence") and then != (now := getattr(self.settings, name)):
                 raise ValueError(f"the checkpoint was made with {name} {then}, not {now}; pass the same")
         self.learners.load_state_dict(checkpoint["weights"])
         self.optimiser.load_state_dict(checkpoint["optimiser"])

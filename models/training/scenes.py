@@ -13,12 +13,14 @@ from torch import Tensor
 
 from mfif.models.training import shapes
 from mfif.models.training.dice import Dice
+from mfif.models.training.fluorescence import glow
 from mfif.models.training.material import Material
 from mfif.models.training.microscope import slide
 from mfif.models.training.optics import Lens
 
 BORDER = 16  # Rendered and cut off, since blur wraps around.
 SLIDES = 1 / 24, 1 / 8  # The share of pairs, and of stacks, that are seen through a microscope
+FLUORESCENCE = 0.125
 
 
 class Scenes(NamedTuple):
@@ -148,16 +150,28 @@ def _photographs(dice: Dice, material: Material, frames: int, magnify: float) ->
     return _develop(dice, torch.cat([ideal, truth[:, None]], 1), seen, gamma)
 
 
+def _glowing(dice: Dice, material: Material, frames: int, magnify: float) -> Scenes:
+    light, radii = glow(dice, material, _focus(dice, frames), _blur(dice, frames == 2, magnify), magnify)
+    return _develop(dice, light, radii, dice.sometimes(0.3, dice.uniform(1, 2.2), 1.0))
+
+
 def render(
-    generator: torch.Generator, material: Material, count: int, size: int, frames: int, magnify: float = 1
+    generator: torch.Generator,
+    material: Material,
+    count: int,
+    size: int,
+    frames: int,
+    magnify: float = 1,
+    fluorescence: float = FLUORESCENCE,
 ) -> Scenes:
     """Make `count` scenes. `magnify` scales blur and softness, as a sensor with more pixels does."""
     # A number drawn on a GPU would have to be waited for, so the generator's state does the rounding.
     chance = zlib.crc32(generator.get_state().numpy().tobytes()) / 2**32
     slides = int(count * SLIDES[frames > 2] + chance)
+    glowing = min(int(count * fluorescence + 0.999 * (1 - chance)), count - slides)
     parts = [
         make(Dice(generator, number, size + 2 * BORDER), material, frames, magnify)
-        for make, number in ((_photographs, count - slides), (_slides, slides))
+        for make, number in ((_photographs, count - slides - glowing), (_slides, slides), (_glowing, glowing))
         if number
     ]
     return Scenes(*map(torch.cat, zip(*parts, strict=True)))

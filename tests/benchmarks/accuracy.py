@@ -1,5 +1,6 @@
 """How close fusion comes to the truth: ``python -m tests.benchmarks.accuracy --help``. It needs MFIF_DATA."""
 
+import collections
 import functools
 import os
 import tempfile
@@ -69,7 +70,7 @@ def validation(model):
     """PSNR in dB on the validation scenes, beside the peers that are installed and the ceiling."""
     methods = {
         "Y-Net": functools.partial(fuse, model=model),
-        "Y-Net, no blending": functools.partial(fuse, model=model, blend=False),
+        "blend=True": functools.partial(fuse, model=model, blend=True),
         "gfdf": functools.partial(fuse, method="gfdf"),
     }
 
@@ -80,10 +81,13 @@ def validation(model):
             for name, image in (images | {"ceiling": scenes.ceiling(scene)}).items()
         }
 
-    table("pairs", by_kind(scenes.PAIRS, 12, score))
+    table("clean pairs", by_kind(scenes.PAIRS, 12, score, noisy=False))
+    table("noisy pairs", by_kind(scenes.PAIRS, 12, score))
+    table("other noisy pairs", by_kind(scenes.OTHER_PAIRS, 12, score))
     table("pairs of 5.4 MP", by_kind(scenes.PAIRS[:3], 2, score, shape=(672, 896), grow=3))
+    del methods["blend=True"]  # For stacks that is the default.
     for seed in 1, 2:
-        methods[f"Y-Net, shuffled {seed}"] = lambda frames, seed=seed: methods["Y-Net"](
+        methods[f"shuffled {seed}"] = lambda frames, seed=seed: methods["Y-Net"](
             np.random.default_rng(seed).permutation(frames)
         )
     if stackers.has_enfuse():
@@ -118,53 +122,53 @@ def published(model):
     )
 
 
+def plain(frames, model):
+    """Return the fused image, and where it comes from the first frame."""
+    result = fuse(frames, model=model, full_output=True)
+    return result.image, result.index == 0
+
+
+def then_guided(frames, model, radius=2, eps=0.1):
+    """Refine each step's decision as `gfdf` does, with the settings that score best on these scenes."""
+    composite = frames[0]
+    for frame in frames[1:]:
+        draft, first = plain([composite, frame], model)
+        guide = draft.mean(2, np.float32) / 255
+        weight = mfif.filters.guided(first.astype(np.float32), radius, eps, guide=guide).clip(0, 1)
+        mixed = frame + weight[..., None] * (composite - frame.astype(np.float32))
+        composite = mixed.round().astype(np.uint8)
+    return composite, weight > 0.5
+
+
 @main.command()
 @click.argument("models", nargs=-1, required=True, type=Path)
 def ablation(models):
-    """Compare models named VARIANT-SEED.onnx. Variant "none" is also run with a guided filter after it."""
-    pairs = [scenes.make(kind, seed) for kind in scenes.PAIRS for seed in range(12)]
-    stacks = [scenes.make(kind, seed) for kind in scenes.STACKS for seed in range(6)]
+    """Compare models named DISTANCE-SEED.onnx. Those with "none" are also run with a guided filter."""
+    pairs = [scenes.make(kind, seed) for kind in scenes.PAIRS + scenes.OTHER_PAIRS for seed in range(8)]
+    stacks = [scenes.make(kind, seed) for kind in scenes.STACKS for seed in range(3)]
 
-    def plain(frames, model):
-        result = fuse(frames, model=model, full_output=True)
-        return result.image, result.index == 0
+    def means(method, model):
+        scores = []
+        for scene in pairs:
+            image, first = method(scene.frames, model)
+            # A guided filter blends, so the networks get to blend as well.
+            image = fuse(scene.frames, model=model, blend=True) if method is plain else image
+            scores.append({"pairs": psnr(image, scene.truth), **map_errors(first, scene.nearest)})
+        deep = np.mean([psnr(method(scene.frames, model)[0], scene.truth) for scene in stacks])
+        return {"stacks": deep} | {key: np.mean([score[key] for score in scores]) for key in scores[0]}
 
-    def guided(frames, model):
-        """Refine each step's decision as `gfdf` does, but with the smaller window that scores best here."""
-        composite = frames[0]
-        for frame in frames[1:]:
-            draft, first = plain([composite, frame], model)
-            weight = mfif.filters.guided(
-                first.astype(np.float32), 1, 0.001, guide=draft.mean(2, np.float32) / 255
-            ).clip(0, 1)
-            composite = (
-                (frame + weight[..., None] * (composite - frame.astype(np.float32))).round().astype(np.uint8)
-            )
-        return composite, weight > 0.5
-
-    rows = {}
+    runs = collections.defaultdict(list)
     for model in models:
-        variant = model.stem.rpartition("-")[0]
-        for name, method in {
-            variant: plain,
-            **({"none, then guided": guided} if variant == "none" else {}),
-        }.items():
-            results = [(scene, *method(scene.frames, model)) for scene in pairs]
-            scores = [
-                {"pairs": psnr(image, scene.truth), **map_errors(first, scene.nearest)}
-                for scene, image, first in results
-            ]
-            means = {key: np.mean([score[key] for score in scores]) for key in scores[0]}
-            means["stacks"] = np.mean([psnr(method(scene.frames, model)[0], scene.truth) for scene in stacks])
-            rows.setdefault(name, []).append(means)
-    table("mean", rows)
-    table(
-        "standard deviation",
-        {
-            name: [{key: np.std([run[key] for run in runs], ddof=1) for key in runs[0]}]
-            for name, runs in rows.items()
-        },
-    )
+        distance = model.stem.rpartition("-")[0]
+        runs[distance].append(means(plain, model))
+        if distance == "none":
+            runs["none, then guided"].append(means(then_guided, model))
+    table("mean", runs)
+    spreads = {
+        name: [{key: np.std([run[key] for run in seeds], ddof=1) for key in seeds[0]}]
+        for name, seeds in runs.items()
+    }
+    table("standard deviation", spreads)
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ def kernel_times(gpu, work, repeats=20):
 
 # The least bytes that a kernel must move, where that is not the sum of its arrays' sizes
 TRAFFIC = {
+    "scan.gather": lambda sizes: 2 * sizes[1],
     "weights.weights": lambda sizes: sizes[0] + sizes[2],
     "recursive.visit": lambda sizes: (7 * sizes[0] + 6 * sizes[1] + 6 * sizes[2] + 6 * 0.7 * sizes[3]) / 7,
     "recursive.connect": lambda sizes: 0.7 * sizes[0],

@@ -176,3 +176,23 @@ def test_each_device_gives_the_same_result(shape, reduction, network_device):
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fuse(stripes(2)[0], **options)
+
+
+def confocal(seed, sigma=2.0, peak=150):
+    """Return 30 noisy optical sections, and the position of each spot that they show."""
+    rng = np.random.default_rng(seed)
+    spots = (
+        rng.integers(2, 28, 25),
+        *(20 + 40 * np.indices((5, 5)).reshape(2, -1) + rng.integers(-9, 9, (2, 25))),
+    )
+    light = np.zeros((30, 200, 200))
+    light[spots] = 1
+    light = ndimage.gaussian_filter(light, (1.2, sigma, sigma))
+    return (rng.poisson(10 + peak * light / light.max()) + 100).astype(np.uint16), spots
+
+
+def test_confocal_spots_are_not_lost_to_empty_sections():
+    frames, spots = confocal(0)
+    kept = (fuse(frames)[spots[1:]] - 110.0) / (frames[spots] - 110.0)
+    assert kept.mean() > 0.9
+    assert kept.min() > 0.6

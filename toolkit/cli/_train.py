@@ -28,9 +28,12 @@ CHECKPOINT_SECONDS = 60
     default="wang",
     help="Of the edge-aware layers: equation 17, Gastal and Oliveira's, or no filtering.",
 )
+@click.option("--fluorescence", type=click.FloatRange(0, 1), default=0.125, help="The share of such scenes.")
 @material.seed
 @options.device
-@click.option("--resume", is_flag=True, help="Go on from the checkpoint, with the same settings.")
+@click.option(
+    "--resume", is_flag=True, help="Go on from the checkpoint. Only --steps and --fluorescence may differ."
+)
 @options.overwrite
 @options.quiet
 def command(
