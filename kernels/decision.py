@@ -1,4 +1,4 @@
-"""The formulas on both sides of Y-Net, which the CPU and CUDA share: its inputs, and the use of its output."""
+"""The formulas that make Y-Net's inputs and apply its output, shared by the CPU and CUDA."""
 
 import math
 from typing import Any
@@ -33,14 +33,14 @@ def detail(red: Value, green: Value, blue: Value, squares: Value) -> Value:
 
 @formula
 def locate(position: int, step: float, length: int) -> Any:
-    """Return the two reduced pixels around a full-size one, and the second's weight. `step` is 1/reduction."""
+    """Return the two k-fold reduced pixels around a full-size one, and the second's weight. `step` is 1/k."""
     place = max((np.float32(position) + HALF) * step - HALF, ZERO)
     first = int(place)
     return first, min(first + 1, length - 1), place - np.float32(first)
 
 
 @formula
-def share(logit: float, contrast: float, slack: float) -> float:
+def share(logit: float, contrast: float, slack: float) -> Value:
     """Return the new frame's share of a pixel at which the frames differ by `contrast`.
 
     The network's own weight is closest to the truth, but a copied pixel keeps the sensor's exact value.
@@ -52,7 +52,7 @@ def share(logit: float, contrast: float, slack: float) -> float:
 
 
 @formula
-def confidence(logit: float) -> float:
+def confidence(logit: float) -> Value:
     """Map a logit to 0..1."""
     size = abs(logit) * CONFIDENCE_GAIN
     return size / (ONE + size * size) ** HALF

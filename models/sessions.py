@@ -65,7 +65,7 @@ def open_session(model: bytes, providers: list[tuple[str, dict[str, str]]]) -> A
 
 
 def _abandon() -> None:
-    """Forget a parent's sessions, and never free them: that would wait for threads that the fork left behind."""
+    """Forget a parent's sessions. Freeing them would wait for threads that the fork left behind."""
     for entry in _loaded.values():
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(entry))
     _loaded.clear()

@@ -76,3 +76,16 @@ def test_import_loads_nothing_heavy():
     assert (
         python("import sys, mfif; print({'numba', 'numpy', 'onnxruntime'} & set(sys.modules))") == "set()\n"
     )
+
+
+def test_processes_that_compile_at_once_keep_their_own_code(tmp_path):
+    code = """
+        import logging, sys, numpy as np
+        from mfif.kernels.backend import CPU
+        logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(message)s")
+        print(*(CPU.all_within(np.array([0, 0, 0, 9], dtype), 5) for dtype in "{}"))
+    """
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.map(lambda dtype: python(code.format(dtype), NUMBA_CACHE_DIR=str(tmp_path)), "fd")
+    assert all("compiling" in output for output in first)
+    assert python(code.format("fd"), NUMBA_CACHE_DIR=str(tmp_path)) == "False False\n"

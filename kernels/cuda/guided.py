@@ -19,7 +19,7 @@ from mfif.kernels.rows import mirror
 COLUMNS, ROWS, BATCH = 64, 32, 8
 PITCH = COLUMNS + 1  # An odd pitch spreads a tile's columns over the banks of shared memory.
 
-_fit = device_function(fit.py_func)  # type: ignore[attr-defined]
+_fit = device_function(fit.py_func)
 
 
 def guided(gpu: Gpu, image: Any, guide: Any, radius: int, eps: float, out: Any) -> None:

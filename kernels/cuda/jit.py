@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numba import config, cuda
 
-from mfif.kernels.jit import cached, formula
+from mfif.kernels.cache import cached
+from mfif.kernels.jit import formula
 
 __all__ = ["SIMULATED", "cuda", "device_function", "gpu_kernel", "rounded"]
 
@@ -29,7 +30,7 @@ def device_function(function: Callable[..., Any]) -> Any:
 
 
 @formula
-def rounded(value: float, top: float) -> float:
+def rounded(value: Any, top: Any) -> Any:
     """Prepare a value for an array whose integers end at `top`; 0 stands for floats. See `Gpu.top`."""
     if top == np.float32(0):
         return value

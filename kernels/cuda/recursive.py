@@ -90,7 +90,7 @@ def _line(axis: int, lane: int, c: int, depth: int) -> Any:
 
 
 @device_function
-def _first_link(weights: Any, axis: int, top: int, left: int, lane: int) -> float:
+def _first_link(weights: Any, axis: int, top: int, left: int, lane: int) -> Any:
     """Return the weight between this thread's line and the tile before."""
     y, x = (top + lane, left - 1) if axis == 0 else (top - 1, left + lane)
     weight = weights[_within(max(y, 0), weights.shape[0]), _within(max(x, 0), weights.shape[1])]

@@ -15,7 +15,7 @@ def _soften(image: Tensor) -> Tensor:
 
 def _jpeg(image: Tensor, coarseness: Tensor) -> Tensor:
     """Quantise 8×8 cosine blocks as JPEG does: high frequencies and colour the most."""
-    count, _, size, _ = image.shape
+    size = image.shape[-1]
     k = torch.arange(8.0, device=image.device)
     basis = torch.cos((2 * k + 1) * k[:, None] * math.pi / 16) * torch.where(k == 0, 8**-0.5, 0.5)[:, None]
     basis = torch.block_diag(*[basis] * (size // 8))

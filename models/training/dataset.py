@@ -1,7 +1,7 @@
 """The training scenes as plain arrays, for use on their own."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -18,7 +18,7 @@ class Scene(NamedTuple):
     """(F, S, S, 3)."""
     truth: Array
     """(S, S, 3), with everything in focus."""
-    index: Array
+    index: Any
     """(S, S): the frame in which each pixel's surface is least blurred."""
 
 

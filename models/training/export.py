@@ -70,7 +70,8 @@ _COLUMNS = f"""Columns (image, weights) => (filtered) {{
     before = Pad(weights, shift)
     top = Gather <axis = 2> (image, first)
     bottom, forward = Scan <{_STEP}> (top, image, before)
-    end, filtered = Scan <{_STEP}, scan_input_directions = [1, 1], scan_output_directions = [1]> (bottom, forward, weights)
+    end, filtered = Scan <{_STEP}, scan_input_directions = [1, 1], scan_output_directions = [1]>
+        (bottom, forward, weights)
 }}"""
 
 

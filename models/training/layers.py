@@ -51,7 +51,8 @@ class Conv(nn.Module):
         return self.weight + sign * swapped, self.bias * max(sign, 0)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, *self.dense(), **self.geometry)
+        weight, bias = self.dense()
+        return F.conv2d(x, weight, bias, **self.geometry)
 
 
 class Join(Conv):
@@ -103,7 +104,7 @@ def edge_aware(features: Tensor, guide: Tensor, sigma: Tensor, distance: Distanc
     if distance == "none":
         return features
     if torch.onnx.is_in_onnx_export():
-        attributes = {"distance": distance, "iterations": ITERATIONS}
+        attributes: dict[str, Any] = {"distance": distance, "iterations": ITERATIONS}
         return torch.onnx.ops.symbolic(
             "mfif::EdgeAware",
             (features, guide, sigma),

@@ -107,7 +107,7 @@ def benchmarks():
 def report(kernels, bandwidth):
     for name, (count, seconds, size) in kernels.items():
         print(
-            f"    {name:<34}{count:>3} × {seconds * 1e6:6.0f} µs, {size / seconds / bandwidth:4.0%} of copying"
+            f"    {name:<34}{count:>3} × {seconds * 1e6:6.0f} µs, {size / seconds / bandwidth:4.0%} of a copy"
         )
 
 

@@ -85,7 +85,8 @@ def test_adjoint_matches_finite_differences(device, rng):
     def columns(image, weights):
         return np.array([naive.filter_rows(x.T, w.T).T for x, w in zip(image, weights, strict=True)])
 
-    def slope(d_image, d_weights, h=np.float64(1e-6)):
+    def slope(d_image, d_weights):
+        h = np.float64(1e-6)
         ahead, behind = (columns(image + s * d_image, weights + s * d_weights) for s in (h, -h))
         return ((ahead - behind) * gradient).sum() / (2 * h)
 

@@ -14,7 +14,7 @@ class Fusion(NamedTuple):
 
     image: Any
     """The result, with a frame's shape and dtype."""
-    index: Any  # type: ignore[assignment]
+    index: Any
     """(H, W) int32: the frame that gave the most to each pixel."""
     confidence: Any
     """(H, W) float32 from 0, where the frames look alike, to 1."""
