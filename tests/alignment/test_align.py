@@ -66,7 +66,7 @@ def test_each_device_agrees(device):
 def test_the_command_writes_frames_and_transforms(stack, folder):
     assert run("in", "-o", "out").exit_code == 0
     expected, table = mfif.align(stack[0]), json.loads((folder / "out/transforms.json").read_text())
-    assert (table["version"], table["reference"], table["width"]) == (1, 2, 160)
+    assert (table["format"], table["reference"], table["width"]) == (1, 2, 160)
     assert table["frames"][3]["name"].endswith("z10.png")
     np.testing.assert_array_equal([frame["transform"] for frame in table["frames"]], expected.transforms)
     np.testing.assert_array_equal(list(mfif.io.open_stack("out")), expected.frames)

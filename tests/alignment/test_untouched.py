@@ -75,6 +75,19 @@ def test_confocal_slices_in_which_nuclei_fade_in_and_out(seed):
     assert untouched(rng.poisson(np.array(slices) + 3).astype(np.uint16))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_confocal_slices_that_share_no_specks(seed):
+    rng = np.random.default_rng(seed)
+    slices = [defocus(20000.0 * (rng.random(X.shape) < 5e-4), 3) for _ in range(3)]
+    assert untouched(rng.poisson(np.array(slices) + 20).astype(np.uint16))
+
+
+@pytest.mark.parametrize("seed", [7, 16, 57])
+def test_burnt_out_shapes_beside_a_frame_that_is_all_blur(seed):
+    light = np.where(texture(seed, (20, 20), 1) > 0.5, 4, 0.1).repeat(10, 0).repeat(10, 1)
+    assert untouched([develop(defocus(light * texture(seed, (200, 200), 1), radius)) for radius in (22, 0)])
+
+
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 4), st.integers(0, 99))
 def test_unrelated_noise(height, width, channels, seed):
     assert untouched(np.random.default_rng(seed).integers(0, 256, (3, height, width, channels), np.uint8))

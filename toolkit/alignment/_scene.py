@@ -31,8 +31,18 @@ def other_scene(anchor: View, view: View, guess: Array) -> bool:
     # No lens adds grain, but fusion would take it for the sharpest detail of all.
     if np.quantile(new.grain, 0.25) > max(2 * np.quantile(known.grain, 0.25), _size(known.grain) / 2):
         return True
+    # Fluorescent specks at different depths share no place, on a dark ground that they do share.
+    if _cosine(np.abs(known.coarse), np.abs(new.coarse), 2) < 0.15 and _dark_ground(anchor, view):
+        return False
     overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.2
     return known.structured and new.structured and overlap and _size(new.coarse) > FAINT * _size(known.coarse)
+
+
+def _dark_ground(*views: View) -> bool:
+    """Tell whether most of each frame lies near one low level."""
+    levels = [np.quantile(view.planes[LINEAR], (0.05, 0.5, 0.995)) / view.scale for view in views]
+    floor, middle, top = np.transpose(levels)
+    return bool(middle.max() - floor.min() < 0.2 * (top.max() - floor.min()))
 
 
 def _related(a: _Bands, b: _Bands) -> bool:

@@ -118,10 +118,13 @@ class Tracker:
 
     def _illusory(self, motion: Motion | None, anchor: Placed, view: View) -> bool:
         """Tell whether defocus alone may have made up this motion, or the failure to find one."""
-        if motion is not None and motion.likeness < FAIR:
-            return True
-        if motion is not None and motion.likeness >= CLOSE and self._travel(motion.matrix) < 1:
-            return False
+        if motion is not None:
+            travel, close = self._travel(motion.matrix), motion.likeness >= CLOSE
+            # Between a sharp frame and a very blurred one, outlines shift a little each their own way.
+            if motion.likeness < FAIR or (not close and travel < 15 * motion.scatter * view.factor):
+                return True
+            if close and travel < 1:
+                return False
         return reverses(anchor.view.pyramid(LINEAR), view.pyramid(LINEAR), self._guess(anchor))
 
     def _check_scene(self, view: View) -> None:

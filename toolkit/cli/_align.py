@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+import mfif
 from mfif._fuse_files import Counted
 from mfif.cli import _options as options
 from mfif.io import Stack, atomic_write, check_format, check_output, natural_key, open_stack, write_images
@@ -91,7 +92,8 @@ def _describe(stack: Stack, result: Any) -> dict[str, Any]:
     rows, columns = result.area
     values = zip(stack.names, result.transforms, result.gains, result.offsets, strict=True)
     return {
-        "version": FORMAT_VERSION,
+        "format": FORMAT_VERSION,
+        "mfif": mfif.__version__,
         "reference": result.reference,
         "width": stack.shape[2],
         "height": stack.shape[1],
