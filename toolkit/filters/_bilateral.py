@@ -37,15 +37,7 @@ def bilateral(
         The image whose edges are kept; by default `image`.
     radius : int, optional
         The radius of the disc that is averaged; by default 1.5 times `sigma_s`. Time grows with its square.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

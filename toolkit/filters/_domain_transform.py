@@ -38,15 +38,7 @@ def domain_transform(
     mode : {"recursive", "normalised", "interpolated"}
         The filter that runs in the transformed domain: an exponential decay, the mean of the samples in a
         box, or the mean over a box of the line drawn through them. Only the first has a CUDA path.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu", "cuda"}
-        Where to compute; by default where `image` lives.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

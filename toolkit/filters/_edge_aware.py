@@ -31,22 +31,14 @@ def edge_aware(
     sigma_s : float, optional
         The reach in pixels. By default ``sqrt(H * W) / 32``, and at least 2.
     sigma_r : float, optional
-        The size of the edges to keep. By default the guide is divided by its range, and this is a fifth of the
-        sum of its channels' standard deviations, so the result does not depend on the value scale.
+        The size of the edges to keep. By default the guide is divided by its range, and this is a fifth of
+        the sum of its channels' standard deviations, so the result does not depend on the value scale.
         Both are measured on an even grid of at most 128×128 pixels.
     guide : (H, W) or (H, W, G) array, optional
         The image whose edges are kept; by default `image`.
     iterations : int
         Passes over rows and columns. Fewer than three leave visible stripes.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu", "cuda"}
-        Where to compute; by default where `image` lives.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     Notes
     -----

@@ -32,15 +32,7 @@ def fast_global_smoother(
         The image whose edges are kept; by default `image`.
     iterations : int
         Passes over rows and columns, each a quarter as strong as the last.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

@@ -32,15 +32,7 @@ def guided(
         an integer guide, and in its own values for floats.
     guide : (H, W) or (H, W, G) array, optional
         The image whose edges are kept; by default `image`.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu", "cuda"}
-        Where to compute; by default where `image` lives.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

@@ -14,6 +14,18 @@ from mfif.kernels.backend import CPU, Backend, choose_backend, on_gpu
 
 P = ParamSpec("P")
 
+_SHARED_DOCSTRING = """\
+channel_axis : int
+    The axis of the channels in 3-D input.
+device : {None, "cpu", "cuda"}
+    Where to compute; by default where `image` lives. Only `edge_aware`, `guided` and the recursive
+    `domain_transform` have a CUDA path.
+
+Returns
+-------
+array
+    With the shape and dtype of `image`."""
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -65,7 +77,7 @@ def prepare(
 
 
 def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
-    """Make a filter work lazily on Dask and Zarr arrays.
+    """Make a filter work lazily on Dask and Zarr arrays, and fill in ``{shared}`` in its docstring.
 
     `margin` takes the filter's arguments by name, and returns how many pixels away one still counts. None
     says that the filter needs the whole image.
@@ -82,6 +94,7 @@ def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]]
             call.apply_defaults()
             return filter_tiles(dispatch, call.arguments)
 
+        dispatch.__doc__ = (inspect.getdoc(function) or "").replace("{shared}", _SHARED_DOCSTRING)
         dispatch.margin = margin  # type: ignore[attr-defined]
         return dispatch
 

@@ -36,15 +36,7 @@ def l0_smoothing(
         its own values for floats.
     kappa : float
         How much the penalty grows at each step, from 1.01 up. Less gives sharper edges, and takes longer.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

@@ -38,15 +38,7 @@ def perona_malik(
         The length of a step, up to 0.25.
     conductance : {"exponential", "rational"}
         ``exp(-(Δ/σr)²)``, which favours sharp edges, or ``1 / (1 + (Δ/σr)²)``, which favours wide regions.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

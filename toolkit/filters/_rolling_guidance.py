@@ -42,15 +42,7 @@ def rolling_guidance(
         How many times the image is filtered.
     radius : int, optional
         The radius of the disc that is averaged; by default 1.5 times `sigma_s`. Time grows with its square.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

@@ -38,15 +38,7 @@ def total_variation(
         The most steps to take.
     tolerance : float
         Stop when a step changes the energy by less than this share of its first value.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------

@@ -38,15 +38,7 @@ def weighted_least_squares(
         The image whose edges are kept; by default `image`.
     alpha : float
         How sharply edges are told from texture; the paper uses 1.2 to 2.
-    channel_axis : int
-        The axis of the channels in 3-D input.
-    device : {None, "cpu"}
-        This filter has no CUDA path.
-
-    Returns
-    -------
-    array
-        With the shape and dtype of `image`.
+    {shared}
 
     References
     ----------
