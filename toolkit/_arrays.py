@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ def arranged(image: Any, name: str, channel_axis: int | None, backend: Backend) 
     """Do all of `as_image` but `check_values`."""
     if on_gpu(image) and backend is CPU:
         raise ValueError(f"{name} is on a GPU, but this runs on the CPU; copy it to a NumPy array first")
+    if isinstance(image, str | os.PathLike):
+        raise TypeError(f"{name} is a path; read {image} with mfif.io.imread, or a stack with open_stack")
     array: Any = backend.view(image) if on_gpu(image) else np.asarray(image)
     check_layout(array.shape, array.dtype, name)
     return backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
@@ -76,7 +79,7 @@ def is_lazy(array: Any) -> bool:
 
 def check_channel_axis(channel_axis: int | None, name: str) -> int:
     """Return the channel axis of a 3-D image as 0, 1 or 2."""
-    if channel_axis not in range(-3, 3):
+    if channel_axis is None or channel_axis not in range(-3, 3):
         raise ValueError(f"channel_axis is {channel_axis!r}, but {name} has three axes; pass 0, 1 or 2")
     return channel_axis % 3
 

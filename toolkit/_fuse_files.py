@@ -10,6 +10,7 @@ import numpy as np
 
 import mfif
 from mfif.io import Metadata, Stack, check_format, check_output, write_images
+from mfif.io._output import check_distinct
 from mfif.io._plane import Array
 from mfif.io._stack import FUSED, MAP
 from mfif.io._write import to_levels
@@ -93,8 +94,7 @@ class Job:
                 )
 
     def _check_paths(self) -> None:
-        if len({path.resolve() for path in self.paths}) < len(self.paths):
-            raise ValueError(f"two of {', '.join(map(str, self.paths))} are one file; give each its own name")
+        check_distinct(self.paths)
         for path in self.paths:
             check_output(path, self.stack.inputs, overwrite=self.overwrite)
 

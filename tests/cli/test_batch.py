@@ -169,6 +169,15 @@ def test_another_plane_number(client, tmp_path):
     np.testing.assert_array_equal(io.imread(tmp_path / "out/f2-ch1.png"), mfif.fuse(STACKS[2], **AVERAGE))
 
 
+def test_a_zarr_store_is_named(tmp_path):
+    (tmp_path / "in/slide.zarr").mkdir(parents=True)
+    assert planned(tmp_path / "in", tmp_path / "out") == [("slide.zarr", "ignored")]
+
+
+def test_an_output_that_is_a_file(root):
+    assert "name a folder" in error_line(run("batch", root, "-o", root / "overview.png"))
+
+
 def test_errors_before_any_work(tmp_path, monkeypatch):
     assert "found no stacks" in error_line(run("batch", tmp_path, "-o", tmp_path / "out"))
     assert "choose another folder" in error_line(run("batch", tmp_path, "-o", tmp_path))

@@ -119,16 +119,11 @@ def test_several_stacks_in_a_folder_are_not_mixed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("odd", "options", "cause"),
-    [
-        (FRAMES[0, 1:], {}, "24 × 11 with 3 channels"),
-        (FRAMES[0, ..., 0], {}, "with 1 channel of"),
-        (FRAMES[0], {"exif": camera_exif(6)}, "same EXIF orientation"),
-    ],
+    ("odd", "cause"), [(FRAMES[0, 1:], "24 × 11 with 3 channels"), (FRAMES[0, ..., 0], "with 1 channel of")]
 )
-def test_the_odd_frame_is_named_from_its_header(tmp_path, odd, options, cause):
+def test_the_odd_frame_is_named_from_its_header(tmp_path, odd, cause):
     save_frames(tmp_path, FRAMES)
-    save_frames(tmp_path, [odd], **options)
+    save_frames(tmp_path, [odd])
     with pytest.raises(ValueError, match=f"z1.png is .*{cause}"):
         io.open_stack(tmp_path)
 
@@ -194,3 +189,9 @@ def test_a_folder_of_stacks_and_a_missing_axis_are_explained(tmp_path):
     tifffile.imwrite(tmp_path / "z.ome.tif", np.zeros((5, 8, 8), np.uint8), metadata={"axes": "ZYX"})
     with pytest.raises(ValueError, match="no such axis"):
         io.open_stack(tmp_path / "z.ome.tif", focus_axis="T")
+
+
+def test_a_camera_that_points_down_and_changes_its_orientation_tag(tmp_path):
+    for number, orientation in enumerate((1, 6, 6)):
+        Image.fromarray(FRAMES[number]).save(tmp_path / f"{number}.png", exif=camera_exif(orientation))
+    np.testing.assert_array_equal(list(io.open_stack(tmp_path)), np.rot90(FRAMES, -1, (1, 2)))

@@ -46,3 +46,8 @@ def test_any_layout_becomes_contiguous(view, dtype, rng):
     assert result.flags.c_contiguous
     assert result.dtype.isnative
     np.testing.assert_array_equal(result, image)
+
+
+def test_a_path_in_place_of_an_image_is_explained():
+    with pytest.raises(TypeError, match=r"frame 1 is a path; read b\.jpg with mfif\.io\.imread"):
+        mfif.fuse(["a.jpg", "b.jpg"])

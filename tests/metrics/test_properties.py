@@ -179,3 +179,9 @@ def test_docs_list_every_metric_with_its_facts():
     page = (Path(__file__).parents[2] / "docs/metrics.md").read_text("utf-8")
     listed = re.findall(r"^\| `(\w+)` \| (higher|lower|nearest zero) \| [^|]+ \| ([^|]+) \|", page, re.M)
     assert sorted(listed) == [(m.name, m.direction, m.toolbox) for m in map(describe, metrics.names())]
+
+
+def test_floats_that_overshoot_are_to_be_clipped(rng):
+    a, b = rng.random((2, 16, 16))
+    with pytest.raises(ValueError, match="clip it"):
+        metrics.q_abf(a, b, a - 0.1)

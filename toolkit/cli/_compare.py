@@ -19,7 +19,7 @@ def _methods(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
     methods = []
     for text in texts:
         names, _, pairs = text.partition(":")
-        settings = options._parse_settings(ctx, param, tuple(filter(None, pairs.split(","))))
+        settings = options.parse_settings(filter(None, pairs.split(",")))
         methods += [(name, settings) for name in (mfif.methods() if names == "all" else names.split(","))]
     return methods
 

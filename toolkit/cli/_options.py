@@ -1,7 +1,7 @@
 """Arguments and options that several subcommands share, and their progress bar."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ def output(help: str) -> Callable[..., Any]:
     return click.option("-o", "--output", type=PATH, required=True, help=help)
 
 
-def _parse_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
+    """Turn each ``NAME=VALUE`` into a keyword argument."""
     parsed = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -54,6 +55,6 @@ settings = click.option(
     "settings",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_parse_settings,
+    callback=lambda ctx, param, pairs: parse_settings(pairs),
     help="An option of the method, as in the library. May be repeated.",
 )

@@ -14,8 +14,9 @@ from mfif.comparison._contenders import Folder, by_label, contender, is_folder
 from mfif.comparison._layouts import Layout, find_scenes
 from mfif.comparison._result import Comparison
 from mfif.comparison._run import Run, log
-from mfif.comparison._scene import Scene, is_path
+from mfif.comparison._scene import Scene
 from mfif.comparison._text import printable
+from mfif.io._paths import is_path
 from mfif.metrics import describe, names
 from mfif.metrics._levels import Colour, check_colour
 

@@ -11,7 +11,8 @@ import numpy as np
 
 import mfif
 from mfif.comparison._layouts import find_results
-from mfif.comparison._scene import is_path, load
+from mfif.comparison._scene import load
+from mfif.io._paths import is_path
 from mfif.kernels.jit import Array
 
 
@@ -57,9 +58,8 @@ class Function:
             self.spread = True
 
     def __call__(self, scene: str, frames: list[Array]) -> Outcome:
-        copies = [
-            frame.copy() for frame in frames
-        ]  # A function that works in place must not spoil the scores.
+        # A function that works in place must not spoil the scores.
+        copies = [frame.copy() for frame in frames]
         return _timed(lambda: self.function(*copies) if self.spread else self.function(copies))
 
 

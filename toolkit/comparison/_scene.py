@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mfif import io
+from mfif.io._paths import is_path
 from mfif.kernels.jit import Array
 
 Named = tuple[str, Array]
@@ -19,11 +20,6 @@ class Scene(NamedTuple):
     sources: Sequence[Any]
     truth: Any = None
     """The image that is sharp everywhere, if there is one."""
-
-
-def is_path(value: Any) -> bool:
-    """Tell whether `value` names a file or folder."""
-    return isinstance(value, str | os.PathLike)
 
 
 def load(image: Any, name: str) -> Named:

@@ -29,6 +29,12 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, overwrite: bo
         raise PermissionError(f"cannot write {path}: its folder is read-only; choose another")
 
 
+def check_distinct(paths: Collection[Path]) -> None:
+    """Raise if two outputs would be one file."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError(f"two of {', '.join(map(str, paths))} are one file; give each its own name")
+
+
 @contextlib.contextmanager
 def atomic_write(path: StrPath) -> Iterator[Path]:
     """Yield a hidden name to write to, which becomes `path` if the block ends well and is removed if not.

@@ -29,6 +29,16 @@ PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])(?:z|zstep|plane)[-_ ]?\d+(?:\.\d+)?|(
 _NUMBER = re.compile(r"\d\d(?:[-_.:]\d\d){2}(?!\d)|\d+(?:[.,]\d+)?")  # A time of day is one number.
 
 
+def is_path(value: Any) -> bool:
+    """Tell whether `value` is the name of a file or folder."""
+    return isinstance(value, str | os.PathLike)
+
+
+def as_names(sources: Any) -> list[str]:
+    """Return one path, or several, as a list of strings."""
+    return [os.fspath(name) for name in ([sources] if is_path(sources) else sources)]
+
+
 def natural_key(path: StrPath) -> tuple[list[str | int], str]:
     """Return a sort key that ignores letter case and puts ``z2`` before ``z10``."""
     text = os.fspath(path)
@@ -56,7 +66,7 @@ def find_images(sources: StrPath | Iterable[StrPath]) -> list[Path]:
     Files keep the order given, unless that is the alphabetical order in which a shell expands a pattern.
     Then they are put in natural order, like the files of a folder.
     """
-    names = [os.fspath(name) for name in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    names = as_names(sources)
     # `folder/*` in a shell names the sidecars too.
     pictures = [name for name in names if Path(name).suffix.lower() not in SIDECAR_SUFFIXES]
     names = pictures if len(pictures) > 1 else names

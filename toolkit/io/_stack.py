@@ -1,8 +1,8 @@
 """Focus stacks on disk, checked from their headers and decoded a frame at a time."""
 
+import dataclasses
 import functools
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, find_images, group_by_name, is_raw, restarting_number
+from mfif.io._paths import StrPath, as_names, find_images, group_by_name, is_raw, restarting_number
 from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
 from mfif.io._read import MAX_PIXELS, read_header
 
@@ -28,7 +28,8 @@ class Stack(Sequence[Array]):
     """
 
     def __init__(self, planes: Sequence[Plane]) -> None:
-        first, middle = planes[0], planes[len(planes) // 2]
+        middle = planes[len(planes) // 2]
+        planes = [_turned_like(plane, middle) for plane in planes]
         for plane in planes:
             _check_alike(plane, middle)
         if all(is_raw(plane.path) for plane in planes):
@@ -42,9 +43,9 @@ class Stack(Sequence[Array]):
         """Each frame's file."""
         self.inputs = {*self.paths, *(path for plane in planes for path in plane.companions)}
         """Every file that the stack is read from."""
-        self.shape = (len(planes), *first.shape(alpha=False))
+        self.shape = (len(planes), *middle.shape(alpha=False))
         """(N, H, W) or (N, H, W, C)."""
-        self.dtype = first.dtype
+        self.dtype = middle.dtype
         self.tiled = all(plane.tiled and plane.orientation == 1 and not plane.alpha for plane in planes)
         """Whether `window` can be used."""
 
@@ -132,7 +133,7 @@ def open_stacks(
 
     The arguments are those of `open_stack`. A plain stack has the label ``""``.
     """
-    names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    names = as_names(sources)
     paths = find_images(names)
     files = read_headers(paths, max_pixels, focus_axis)
     if not files:
@@ -200,11 +201,17 @@ def read_headers(
     return files
 
 
+def _turned_like(plane: Plane, model: Plane) -> Plane:
+    """A camera that points straight down tags some frames as portrait and others as landscape."""
+    if plane.stored_shape == model.stored_shape and plane.shape(alpha=False) != model.shape(alpha=False):
+        return dataclasses.replace(plane, orientation=model.orientation)
+    return plane
+
+
 def _check_alike(plane: Plane, model: Plane) -> None:
     if plane.shape(alpha=False) != model.shape(alpha=False) or plane.dtype != model.dtype:
-        turned = plane.stored_shape == model.stored_shape and plane.transposed != model.transposed
-        remedy = "give them the same EXIF orientation" if turned else "all frames must match"
-        raise ValueError(f"{plane.name} is {_layout(plane)}, but {model.name} is {_layout(model)}; {remedy}")
+        seen = f"{plane.name} is {_layout(plane)}, but {model.name} is {_layout(model)}"
+        raise ValueError(f"{seen}; all frames must match")
 
 
 def _layout(plane: Plane) -> str:

@@ -43,6 +43,8 @@ def _quantise(array: Array, name: str, data_range: float | None) -> Array:
     scale = 255 / (1.0 if data_range is None else positive(data_range, "data_range"))
     fits = low * scale >= -0.5 and high * scale < 255.5
     seen = f"{name} is {array.dtype} with values from {low:g} to {high:g}"
+    if data_range is None and array.dtype.kind == "f" and not fits and max(-low, high - 1) < 0.5:
+        raise ValueError(f"{seen}; if it overshoots 0..1, clip it as saving would, or else give data_range")
     if data_range is None and not (fits and array.dtype.kind == "f"):
         raise ValueError(
             f"{seen}; give the value of white as data_range (--data-range). Only uint8, and floats within "

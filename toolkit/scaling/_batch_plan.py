@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from mfif._fuse_files import Job
 from mfif.io import MAX_PIXELS, Stack, list_images, natural_key
-from mfif.io._paths import PLANE_NUMBER, group_by_name, restarting_number
+from mfif.io._paths import PLANE_NUMBER, group_by_name, is_zarr, restarting_number
 from mfif.io._plane import READ_ERRORS, Plane
 from mfif.io._read import read_header
 from mfif.io._stack import FUSED, MAP, is_deep, read_headers, split_stacks
@@ -48,6 +48,8 @@ class Batch:
             raise FileNotFoundError(f"there is no folder or file {self.root}")
         if self.root == self.folder:
             raise ValueError(f"{self.folder} holds the frames; choose another folder for the results")
+        if self.folder.is_file():
+            raise FileExistsError(f"{self.folder} is a file; name a folder for the results")
         taken: set[str] = set()
         found = self._walk(self.root, set()) if self.root.is_dir() else self._among([self.root], True)
         for item in found:
@@ -67,6 +69,9 @@ class Batch:
         if folder.resolve() in seen or folder.resolve() == self.folder:
             return
         seen.add(folder.resolve())  # Links can form a loop.
+        if is_zarr(folder):
+            yield Outcome(self._name(folder, is_file=False), "ignored", "a Zarr store; use mfif fuse for it")
+            return
         try:
             images = list_images(folder)
             inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]

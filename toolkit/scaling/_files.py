@@ -14,6 +14,7 @@ import mfif
 from mfif._frames import checked_frames
 from mfif.alignment import aligned
 from mfif.io import Metadata, Stack
+from mfif.io._output import check_distinct
 from mfif.io._stack import FUSED, MAP
 from mfif.kernels.jit import Array
 from mfif.kernels.threads import thread_count
@@ -65,8 +66,7 @@ class TiledJob:
     def run(self, progress: Callable[[int], AbstractContextManager[Callable[[], None]]]) -> None:
         """Write all results or none. `progress` takes the number of tiles, and gives a step to call."""
         paths = [self.output, *self.maps.values()]
-        if len({path.resolve() for path in paths}) < len(paths):
-            raise ValueError(f"two of {', '.join(map(str, paths))} are one file; give each its own name")
+        check_distinct(paths)
         for path in paths:
             check_target(path, self.inputs, overwrite=self.overwrite)
         result = mfif.fuse(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mfif.io import Metadata, Stack, open_stack
-from mfif.io._paths import StrPath, is_zarr
+from mfif.io._paths import StrPath, as_names, is_zarr
 from mfif.io._plane import Array, Unsupported, reading
 from mfif.scaling._tiles import TILE, Frames, as_dask
 
@@ -39,7 +39,7 @@ def open_tiled(sources: StrPath | Iterable[StrPath], *, focus_axis: str | None =
     ...     mfif.scaling.open_tiled(f"{folder}/stack.tif").shape
     (5, 600, 800)
     """
-    names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    names = as_names(sources)
     if any(map(is_zarr, names)):
         return as_dask(zarr_frames(names, focus_axis)[0])
     return as_dask(tiff_frames(open_stack(names, focus_axis=focus_axis, max_pixels=sys.maxsize)))
@@ -59,7 +59,7 @@ def tiff_frames(stack: Stack) -> Frames:
     return Frames(read, stack.shape, stack.dtype, (1, TILE, TILE, *stack.shape[3:]))
 
 
-def zarr_frames(paths: list[StrPath], focus_axis: str | None) -> tuple[Frames, Metadata]:
+def zarr_frames(paths: list[str], focus_axis: str | None) -> tuple[Frames, Metadata]:
     """Return the stack in a Zarr store for Dask to slice, and what the store says about it."""
     path, *others = paths
     if others:
