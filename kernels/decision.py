@@ -1,6 +1,5 @@
 """The formulas that make Y-Net's inputs and apply its output, shared by the CPU and CUDA."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ SPREADS = 2.0  # An input of 1 lies this many mean absolute deviations from the 
 DETAIL_GAIN = np.float32(4)
 THIRD = np.float32(1 / 3)
 
-FIRMNESS = np.float32(2)  # An unsure network must not average a sharp frame with a blurred one.
-CERTAIN = np.float32(2.5)  # Beyond this logit a pixel is never blended.
+# Beyond this logit a pixel is never blended. A sigmoid's tails would let each frame of a long stack dim it.
+CERTAIN = np.float32(1)
 CONFIDENCE_GAIN = np.float32(0.25)
 
 
@@ -43,10 +42,10 @@ def locate(position: int, step: float, length: int) -> Any:
 def share(logit: float, contrast: float, slack: float) -> Value:
     """Return the new frame's share of a pixel at which the frames differ by `contrast`.
 
-    The network's own weight is closest to the truth, but a copied pixel keeps the sensor's exact value.
-    So the weight moves towards the nearer source by as much as changes the pixel by `slack`.
+    Blending comes closest to the truth, but a copied pixel keeps the sensor's exact value. So the share
+    moves towards the nearer source by as much as changes the pixel by `slack`.
     """
-    lesser = ONE / (ONE + np.float32(math.exp(abs(logit) * FIRMNESS)))
+    lesser = HALF - HALF * abs(logit) / CERTAIN
     lesser = lesser - slack / contrast if lesser * contrast > slack else ZERO
     return ONE - lesser if logit > ZERO else lesser
 

@@ -11,7 +11,7 @@ from mfif._arrays import is_lazy
 from mfif._frames import Frame, checked_frames
 from mfif.fusion._registry import CUDA_METHODS, Request, find_method
 from mfif.fusion._result import Fusion
-from mfif.kernels.backend import CPU, Backend
+from mfif.kernels.backend import CPU, Backend, choose_backend, on_gpu
 from mfif.kernels.jit import Array
 from mfif.kernels.threads import read_ahead, thread_count
 
@@ -113,6 +113,18 @@ def _require_cuda(method: str) -> None:
         raise ValueError(f"method {method} has no CUDA path; pass NumPy arrays, and leave device out")
 
 
+def _can_read_ahead(frames: Any, device: str | None) -> bool:
+    """Tell whether to decode or upload the next frame on another thread.
+
+    Any other source is the caller's code, which may be tied to its thread, as a camera's driver is.
+    """
+    files = hasattr(frames, "names")
+    if device != "cuda":
+        return files and thread_count() > 1
+    on_host = isinstance(frames, list | tuple | np.ndarray) and not any(map(on_gpu, frames))
+    return (files or on_host) and not choose_backend(device, None).simulated
+
+
 class _Stack:
     """Feeds a method its frames, and remembers what the result needs to know of them."""
 
@@ -126,11 +138,7 @@ class _Stack:
         self, frames: Any, align: Any, reference: int | None, device: str | None
     ) -> Generator[Frame, None, None]:
         stream = checked_frames(frames, reference, device)
-        # Decoding or uploading overlaps with computing. An iterator is the caller's code, which may be
-        # tied to its thread, as a camera's driver or a database is.
-        if (
-            hasattr(frames, "names") or (device == "cuda" and isinstance(frames, list | tuple | np.ndarray))
-        ) and thread_count() > 1:
+        if _can_read_ahead(frames, device):
             stream = read_ahead(stream)
         if align is not False:
             from mfif.alignment import aligned
