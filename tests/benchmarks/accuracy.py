@@ -100,6 +100,25 @@ def validation(model):
 
 
 @main.command()
+def unsteady():
+    """The validation stacks with 6% breathing, shake and flicker, beside the same stacks held still."""
+
+    def score(scene):
+        frames, motions = scenes.unsteady(scene.frames)
+        result = mfif.fuse(frames, full_output=True)
+        height, width = scene.truth.shape[:2]
+        corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]).T
+        inner = np.s_[24:-24, 24:-24]  # What every frame covers
+        return {
+            "still": psnr(fuse(scene.frames)[inner], scene.truth[inner]),
+            "unsteady": psnr(result.image[inner], scene.truth[inner]),
+            "worst corner, px": np.linalg.norm((result.transforms - motions) @ corners, axis=1).max(),
+        }
+
+    table("stacks", by_kind(scenes.STACKS, 6, score))
+
+
+@main.command()
 @model_option
 def published(model):
     """Scores on the public benchmark pairs. They are for reporting: choose nothing on them."""

@@ -156,6 +156,20 @@ def make(kind, seed, shape=(336, 448), grow=1, noisy=True):
     return Scene(frames, truth, nearest[inner])
 
 
+def unsteady(frames):
+    """Return the frames with breathing, shake and flicker about the middle one, and their 3×3 motions."""
+    rng, size, middle = np.random.default_rng(0), frames[0].shape[1::-1], len(frames) // 2
+    moved, motions = [], []
+    for number, frame in enumerate(frames):
+        angle, x, y, flicker = rng.normal(size=4) * (0.15, 2, 2, 0.03) * (number != middle)
+        scale = 1 + 0.06 * (number - middle) / (len(frames) - 1)
+        motion = cv2.getRotationMatrix2D(np.divide(size, 2), angle, scale) + np.array([[0, 0, x], [0, 0, y]])
+        frame = cv2.warpAffine(np.float32(frame), motion, size, None, cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT)
+        moved.append((frame * (1 + flicker)).round().clip(0, 255).astype(np.uint8))
+        motions.append(np.vstack([motion, [0, 0, 1]]))
+    return moved, np.array(motions)
+
+
 def ceiling(scene):
     """Choose frames with the truth known, by their error in 5×5 windows."""
     errors = [cv2.blur(((f - scene.truth.astype(np.float32)) ** 2).sum(2), (5, 5)) for f in scene.frames]
