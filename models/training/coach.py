@@ -31,9 +31,10 @@ class Coach(nn.Module):
     def watching(self, network: YNet) -> Iterator[None]:
         """Collect what `forward` needs from one pass of the network."""
         levels = network.decoder[1:]
-        rectifiers = (
-            m for m in nn.ModuleList([levels, network.merges[1]]).modules() if isinstance(m, nn.ReLU)
-        )
+        # Without a last filter to smooth its noise, the penalty on outlines switches the fine level off too.
+        first = 0 if network.head.distance == "none" else 1
+        balanced = nn.ModuleList([network.decoder[first:], network.merges[first:]])
+        rectifiers = (module for module in balanced.modules() if isinstance(module, nn.ReLU))
         hooks: list[Any] = [m.register_forward_hook(lambda _, i, o: self._levels.append(o)) for m in levels]
         hooks += [m.register_forward_hook(lambda _, i, o: self._inputs.append(i[0])) for m in rectifiers]
         yield

@@ -184,5 +184,5 @@ def test_errors_before_any_work(tmp_path, monkeypatch):
     assert "no folder or file" in error_line(run("batch", tmp_path / "gone", "-o", tmp_path))
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "mfif.scaling._batch")
-    assert "mfif[dask]" in error_line(run("batch", tmp_path, "-o", tmp_path / "out"))
+    assert "dask extra" in error_line(run("batch", tmp_path, "-o", tmp_path / "out"))
     assert not list(tmp_path.iterdir())

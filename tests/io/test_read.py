@@ -181,5 +181,5 @@ def test_a_truncated_raw_file_is_refused(tmp_path):
 def test_raw_without_the_extra_names_it(tmp_path, monkeypatch):
     save_raw(tmp_path / "a.dng", np.ones((48, 64)))
     monkeypatch.setitem(sys.modules, "rawpy", None)
-    with pytest.raises(ImportError, match=r"a.dng.*mfif\[raw\]"):
+    with pytest.raises(ImportError, match=r"a.dng.*raw extra"):
         io.imread(tmp_path / "a.dng")

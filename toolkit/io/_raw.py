@@ -37,7 +37,7 @@ def _open(path: Path) -> Iterator[Any]:
     try:
         import rawpy
     except ImportError as error:
-        raise ImportError("camera raw files need rawpy; run: pip install 'mfif[raw]'") from error
+        raise ImportError("camera raw files need rawpy; install mfif with its raw extra") from error
     try:
         with rawpy.imread(str(path)) as raw:
             yield raw

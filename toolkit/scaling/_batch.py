@@ -23,7 +23,7 @@ try:
     import dask
     import distributed
 except ImportError as error:
-    raise ImportError("mfif batch needs Dask; run: pip install 'mfif[dask]'") from error
+    raise ImportError("mfif batch needs Dask; install mfif with its dask extra") from error
 
 SUMMARY = "mfif-summary.json"
 _WORKER_BYTES, _PIXEL_BYTES = 400e6, 50  # a generous guess at what one running task takes

@@ -20,7 +20,7 @@ try:
     from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
     from dask.highlevelgraph import HighLevelGraph
 except ImportError as error:
-    raise ImportError("working tile by tile needs Dask; run: pip install 'mfif[dask]'") from error
+    raise ImportError("working tile by tile needs Dask; install mfif with its dask extra") from error
 
 __all__ = ["Frames", "Tiles", "as_dask", "da", "dask", "stored"]
 
