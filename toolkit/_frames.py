@@ -75,6 +75,12 @@ def checked_frames(
     _check_count(count)
 
 
+def drained(items: list[Any]) -> Iterator[Any]:
+    """Yield a list's items and let go of them, since a frame can be large."""
+    while items:
+        yield items.pop(0)
+
+
 def _indexable(frames: Any) -> bool:
     return isinstance(frames, Sequence) or hasattr(frames, "shape")
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mfif._frames import Frame
+from mfif._frames import Frame, drained
 from mfif.alignment._area import covered_columns
 from mfif.alignment._exposure import ODD, Photometer, gap, resembles, unlit
 from mfif.alignment._geometry import rescaled
@@ -55,8 +55,7 @@ def measured(
     neighbour = first
     tracker, photometer = Tracker(first, always), Photometer(first, always)
     yield reference, Correction(), reference
-    # The opening frames are let go of as they are used, since a frame can be large.
-    for frame, view in itertools.chain((opening.pop(0) for _ in range(len(opening))), views):
+    for frame, view in itertools.chain(drained(opening), views):
         if first.tiny:
             yield frame, Correction(), reference
             continue

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mfif._arrays import whole
-from mfif._frames import Frame
+from mfif._frames import Frame, drained
 from mfif.fusion._registry import Fused, Reach, Request
 from mfif.kernels.decision import SPREADS
 from mfif.kernels.jit import Array
@@ -28,6 +28,11 @@ class Levels(NamedTuple):
     """The mean absolute deviation, averaged over red, green and blue."""
     means: tuple[float, ...]
     """The mean of each channel."""
+
+    def joined(self, other: "Levels", count: int = 1) -> "Levels":
+        """Return these levels of `count` frames with one more frame's: the larger spread, the mean means."""
+        means = (np.multiply(self.means, count) + other.means) / (count + 1)
+        return Levels(max(self.spread, other.spread), tuple(means))
 
 
 def ynet(
@@ -60,8 +65,7 @@ def ynet(
     opening = [measured(first), next(stream)]
     if opening[1][1].cover is None:  # The network is symmetric only up to rounding; a fixed order is exact.
         opening.sort(key=lambda entry: entry[0])
-    levels, first = opening.pop(0)
-    seen = [levels]
+    seen, first = opening.pop(0)
     kernels = backend.kernels("fold")
     composite = kernels.begin(backend, first.pixels, first.number, request.maps)
     del first
@@ -69,10 +73,10 @@ def ynet(
         opening.extend(itertools.islice(stream, 1))
         blend = len(opening) > 1
     with judge(backend, shape, reduction, None if model is None else Path(model)) as logit_of:
-        for levels, frame in itertools.chain(_drained(opening), stream):
-            seen.append(levels)
+        for count, (levels, frame) in enumerate(itertools.chain(drained(opening), stream), 1):
+            seen = seen.joined(levels, count)
             logit = logit_of(composite.image, frame.pixels, backend.put(input_mix(seen, request)))
-            decision = logit, reduction, judged, SLACK * max(seen).spread if blend else math.inf
+            decision = logit, reduction, judged, SLACK * seen.spread if blend else math.inf
             kernels.fold(backend, composite, frame.pixels, frame.number, frame.cover, *decision)
     return Fused(composite.image, composite.index, composite.confidence)
 
@@ -95,23 +99,16 @@ def measure(sample: Array, request: Request) -> Levels:
     return Levels(float((_colours(len(means), request) @ deviations).mean()), tuple(means))
 
 
-def input_mix(seen: list[Levels], request: Request) -> Array:
+def input_mix(levels: Levels, request: Request) -> Array:
     """Return the `mix` of `kernels.reduce` that brings frames with these levels to the network's scale."""
-    means = np.mean([levels.means for levels in seen], axis=0)
-    gains = _colours(len(means), request) / (SPREADS * (max(seen).spread or 1))
-    return np.vstack([gains, means]).astype(np.float32)
+    gains = _colours(len(levels.means), request) / (SPREADS * (levels.spread or 1))
+    return np.vstack([gains, levels.means]).astype(np.float32)
 
 
 def _checked(reduction: Any) -> int:
     if whole(reduction, "reduction") > LARGEST_REDUCTION:
         raise ValueError(f"reduction is {reduction}; the network is trained for 1 to {LARGEST_REDUCTION}")
     return int(reduction)
-
-
-def _drained(items: list[Any]) -> Iterator[Any]:
-    """Yield a list's items and let go of them, since a frame can be large."""
-    while items:
-        yield items.pop(0)
 
 
 def _colours(channels: int, request: Request) -> Array:
