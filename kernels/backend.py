@@ -34,7 +34,6 @@ def _gathered(image: Any, dtype: DTypeLike) -> Any:
 class Backend:
     """The CPU. `cuda.backend.Gpu` offers the same operations on a GPU."""
 
-    name = "cpu"
     package = "mfif.kernels"
     simulated = False
     """Whether Numba's CUDA simulator stands in for a GPU. It can run only one kernel at a time."""

@@ -37,7 +37,6 @@ def _own_stream(number: int, purpose: str) -> Any:
 class Gpu(Backend):
     """The current GPU. Work goes on the stream of the library that made `like`, and uses its allocator."""
 
-    name = "cuda"
     package = "mfif.kernels.cuda"
 
     def __init__(self, like: Any) -> None:
