@@ -31,6 +31,13 @@ def table(title, rows, digits=2):
         print(f"| {name} | {' | '.join(means)} |", flush=True)
 
 
+def gaps(title, values, limit):
+    """Print what a mean hides: how many scenes pass `limit`, and the worst."""
+    print(
+        f"{title}: over {limit} on {sum(v > limit for v in values)} of {len(values)}, at most {max(values):.2f}"
+    )
+
+
 def through_files(stacker, frames):
     with tempfile.TemporaryDirectory() as folder:
         *files, output = (Path(folder, f"{number:02}.tif") for number in range(len(frames) + 1))
@@ -96,7 +103,11 @@ def validation(model):
         methods["Shine Stacker"] = functools.partial(
             through_files, functools.partial(stackers.shine, align=False)
         )
-    table("stacks", by_kind(scenes.STACKS, 6, score))
+    rows = by_kind(scenes.STACKS, 6, score)
+    table("stacks", rows)
+    gaps(
+        "Shuffling, dB", [max(abs(s[f"shuffled {k}"] - s["Y-Net"]) for k in (1, 2)) for s in rows["all"]], 0.3
+    )
 
 
 @main.command()
@@ -115,7 +126,10 @@ def unsteady():
             "worst corner, px": np.linalg.norm((result.transforms - motions) @ corners, axis=1).max(),
         }
 
-    table("stacks", by_kind(scenes.STACKS, 6, score))
+    rows = by_kind(scenes.STACKS, 6, score)
+    table("stacks", rows)
+    gaps("Loss, dB", [s["still"] - s["unsteady"] for s in rows["all"]], 1.5)
+    gaps("Worst corner, px", [s["worst corner, px"] for s in rows["all"]], 0.3)
 
 
 @main.command()
