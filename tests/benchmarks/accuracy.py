@@ -33,9 +33,8 @@ def table(title, rows, digits=2):
 
 def gaps(title, values, limit):
     """Print what a mean hides: how many scenes pass `limit`, and the worst."""
-    print(
-        f"{title}: over {limit} on {sum(v > limit for v in values)} of {len(values)}, at most {max(values):.2f}"
-    )
+    count = sum(value > limit for value in values)
+    print(f"{title}: over {limit} on {count} of {len(values)}, at most {max(values):.2f}")
 
 
 def through_files(stacker, frames):
