@@ -12,7 +12,7 @@ from scipy import ndimage
 from mfif import filters
 from mfif._frames import checked_frames
 from mfif.fusion._registry import Request
-from mfif.fusion._ynet import Levels, default_reduction, input_mix, measure
+from mfif.fusion._ynet import default_reduction, input_mix, measure
 from mfif.kernels.backend import CPU
 from mfif.kernels.jit import Array
 from mfif.kernels.reduce import reduce
@@ -51,7 +51,8 @@ def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None)
     height, width = (math.ceil(length / reduction) for length in frames[0].shape[:2])
     padded = (math.ceil(length / STRIDE) * STRIDE for length in (height, width))
     network = Network(CPU, *padded, model=None if model is None else Path(model))  # type: ignore[misc]
-    mix = input_mix(Levels.joined(*(measure(CPU.sample(frame), Request()) for frame in frames)), Request())
+    of_a, of_b = (measure(CPU.sample(frame), Request()) for frame in frames)
+    mix = input_mix(of_a.joined(of_b), Request())
     for frame, planes in zip(frames, network.inputs, strict=True):
         reduce(CPU, frame, mix, reduction, (0, 0), planes)
     network.run()
