@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 FORMAT, FORMAT_KEY = 1, "mfif.format"
-INPUTS, OUTPUT = ("a_padded", "b_padded"), "logit_padded"
-STRIDE = 16  # Those three have multiples of this as height and width.
+PADDED = "_padded"
+"""The runtime enters and leaves a graph at its inputs' and outputs' names with this ending."""
+STRIDE = 16  # Those tensors have multiples of this as height and width.
 LARGEST_FILE = 256 * 2**20
 
 
@@ -37,8 +38,15 @@ class Graph(NamedTuple):
     """A model as steps to run in order."""
 
     steps: list[Piece | EdgeAware]
+    inputs: list[str]
+    outputs: list[str]
     maps: dict[str, tuple[int, int]]
     """For each feature map that passes between steps: its channels, and its rows for every `STRIDE`."""
+
+
+def padded(length: int) -> int:
+    """Return the least height or width that a network takes and that holds `length`."""
+    return -(-length // STRIDE) * STRIDE
 
 
 def read(path: Path) -> Graph:
@@ -67,11 +75,11 @@ def _schema() -> Any:
     return module
 
 
-def _needed(nodes: list[Any], wanted: set[str]) -> list[Any]:
-    """Return the nodes that lead from `INPUTS` to `wanted`, in their order."""
+def _needed(nodes: list[Any], given: list[str], wanted: set[str]) -> list[Any]:
+    """Return the nodes that lead from `given` to `wanted`, in their order."""
     kept, wanted = [], set(wanted)
     for node in reversed(nodes):
-        if wanted.intersection(node.output).difference(INPUTS):
+        if wanted.intersection(node.output).difference(given):
             kept.append(node)
             wanted.update(node.input)
     return kept[::-1]
@@ -79,15 +87,18 @@ def _needed(nodes: list[Any], wanted: set[str]) -> list[Any]:
 
 def _cut(model: Any) -> Graph:
     values = {value.name: value for value in model.graph.value_info}
-    nodes = _needed(list(model.graph.node), {OUTPUT})
+    given, results = (
+        [value.name + PADDED for value in end] for end in (model.graph.input, model.graph.output)
+    )
+    nodes = _needed(list(model.graph.node), given, set(results))
     cuts = [i for i, node in enumerate(nodes) if node.domain == "mfif"]
     steps: list[Piece | EdgeAware] = []
-    shared = {*INPUTS, OUTPUT}
+    shared = {*given, *results}
     for start, stop in zip([-1, *cuts], [*cuts, len(nodes)], strict=True):
         if run := nodes[start + 1 : stop]:
             made = {name for node in run for name in node.output}
             used = {name for node in run for name in node.input}
-            later = {OUTPUT, *(name for node in nodes[stop:] for name in node.input)}
+            later = {*results, *(name for node in nodes[stop:] for name in node.input)}
             inputs, outputs = sorted((used - made) & values.keys()), sorted(made & later)
             weights = [tensor for tensor in model.graph.initializer if tensor.name in used]
             first, last = ([values[name] for name in names] for names in (inputs, outputs))
@@ -109,5 +120,8 @@ def _cut(model: Any) -> Graph:
             shared.add(output)
     dims = {name: values[name].type.tensor_type.shape.dim for name in shared}
     return Graph(
-        steps, {name: (d[1].dim_value, int(d[2].dim_param.removesuffix("*rows"))) for name, d in dims.items()}
+        steps,
+        given,
+        results,
+        {name: (d[1].dim_value, int(d[2].dim_param.removesuffix("*rows"))) for name, d in dims.items()},
     )

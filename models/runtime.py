@@ -1,4 +1,4 @@
-"""Running Y-Net: convolutions in ONNX Runtime and edge-aware nodes in the kernels, on shared buffers."""
+"""Running a network: convolutions in ONNX Runtime and edge-aware nodes in the kernels, on shared buffers."""
 
 import contextlib
 import functools
@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from mfif.kernels.backend import Backend
-from mfif.kernels.edge_aware import edge_aware
-from mfif.models.graph import INPUTS, OUTPUT, STRIDE, EdgeAware, Piece
-from mfif.models.sessions import SHIPPED, load
+from mfif.kernels.domain_transform.edge_aware import edge_aware
+from mfif.kernels.runtime.backend import Backend
+from mfif.models.graph import STRIDE, EdgeAware, Piece
+from mfif.models.sessions import load
 
+YNET = Path(__file__).with_name("ynet.onnx")
 LARGEST_SPARE = 600_000  # In pixels
 
 _spare: dict[Any, "Network"] = {}
 
 
 @contextlib.contextmanager
-def borrow(backend: Backend, height: int, width: int, model: Path | None = None) -> Iterator["Network"]:
+def borrow(backend: Backend, model: Path, height: int, width: int) -> Iterator["Network"]:
     """Lend a `Network`. The last small one is kept, as fresh memory would add a third to a small job."""
-    key = id(load(model or SHIPPED, backend)[1]), type(backend), height, width
-    network = _spare.pop(key, None) or Network(backend, height, width, model)
+    key = id(load(model, backend)[1]), type(backend), height, width
+    network = _spare.pop(key, None) or Network(backend, model, height, width)
     yield network
     if height * width <= LARGEST_SPARE:
         _spare.clear()
@@ -30,21 +31,21 @@ def borrow(backend: Backend, height: int, width: int, model: Path | None = None)
 
 
 class Network:
-    """A model bound to buffers of one size. Fill `inputs`, call `run`, and read `logit`.
+    """A model bound to buffers of one size. Fill `inputs`, call `run`, and read `outputs`.
 
     Sessions are shared, but each thread needs its own buffers. See `borrow`.
     """
 
-    def __init__(self, backend: Backend, height: int, width: int, model: Path | None = None) -> None:
-        graph, self._sessions = load(model or SHIPPED, backend)
+    def __init__(self, backend: Backend, model: Path, height: int, width: int) -> None:
+        graph, self._sessions = load(model, backend)
         self.backend = backend
         self.nodes = [step for step in graph.steps if isinstance(step, EdgeAware)]
         self.buffers = {
             name: backend.shared((1, channels, height // STRIDE * rows, width // STRIDE * rows))
             for name, (channels, rows) in graph.maps.items()
         }
-        self.inputs = [self.buffers[name] for name in INPUTS]
-        self.logit = self.buffers[OUTPUT].reshape(height, width)
+        self.inputs = [self.buffers[name] for name in graph.inputs]
+        self.outputs = [self.buffers[name] for name in graph.outputs]
         self._steps = [
             self._bind(step, session) if isinstance(step, Piece) else self._filter(step)
             for step, session in zip(graph.steps, self._sessions, strict=True)

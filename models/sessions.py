@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mfif.kernels.backend import Backend
-from mfif.kernels.threads import thread_count
+from mfif.kernels.runtime.backend import Backend
+from mfif.kernels.runtime.threads import thread_count
 from mfif.models import graph
 
 # ONNX Runtime reads this on import. Its telemetry reports usage to Microsoft, from a thread for which a
@@ -16,7 +16,6 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-SHIPPED = Path(__file__).with_name("ynet.onnx")
 KEPT = 4  # Models held at once
 
 _loaded: dict[Any, tuple[graph.Graph, list[Any]]] = {}

@@ -66,7 +66,7 @@ def test_works_where_no_folder_can_hold_the_cache():
             raise PermissionError
 
         caching._CacheLocator.ensure_cache_path = refuse  # Permissions would not stop a test run as root.
-        from mfif.kernels import weights
+        from mfif.kernels.domain_transform import weights
         print(mfif.filters.domain_transform(np.ones((9, 9), "f"), 3, 1).sum(), type(weights._weights._cache))
     """
     assert python(code) == "81.0 <class 'numba.core.caching.NullCache'>\n"
@@ -81,9 +81,10 @@ def test_import_loads_nothing_heavy():
 def test_processes_that_compile_at_once_keep_their_own_code(tmp_path):
     code = """
         import logging, sys, numpy as np
-        from mfif.kernels.backend import CPU
+        from mfif.kernels.runtime.backend import CPU
+        from mfif.kernels.runtime.value_check import all_within
         logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(message)s")
-        print(*(CPU.all_within(np.array([0, 0, 0, 9], dtype), 5) for dtype in "{}"))
+        print(*(all_within(CPU, np.array([0, 0, 0, 9], dtype), 5) for dtype in "{}"))
     """
     with ThreadPoolExecutor(2) as pool:
         first = pool.map(lambda dtype: python(code.format(dtype), NUMBA_CACHE_DIR=str(tmp_path)), "fd")

@@ -7,8 +7,8 @@ from . import scaling as scaling
 from .alignment import Alignment as Alignment
 from .alignment import align as align
 from .comparison import compare as compare
-from .fusion import Fusion as Fusion
-from .fusion import fuse as fuse
 from .fusion import methods as methods
+from .pipeline import Fusion as Fusion
+from .pipeline import fuse as fuse
 
 __version__: str

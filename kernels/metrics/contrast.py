@@ -1,7 +1,7 @@
 """Masked local contrast (Chen and Blum)."""
 
-from mfif.kernels.jit import Array, formula, kernel
 from mfif.kernels.metrics.elementary import ratio
+from mfif.kernels.runtime.jit import Array, formula, kernel
 
 
 @formula

@@ -2,7 +2,7 @@
 
 import math
 
-from mfif.kernels.jit import formula, kernel
+from mfif.kernels.runtime.jit import formula, kernel
 
 _EXP = tuple(1 / math.factorial(n) for n in reversed(range(10)))
 _ATAN = tuple((-1) ** n / (2 * n + 1) for n in reversed(range(15)))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mfif.kernels.jit import Array, exact_kernel, formula
+from mfif.kernels.runtime.jit import Array, exact_kernel, formula
 
 
 @formula

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from mfif.kernels.jit import Array, formula, kernel
 from mfif.kernels.metrics.elementary import arctangent, ratio, sigmoid
+from mfif.kernels.runtime.jit import Array, formula, kernel
 
 # What Z. Liu's toolbox puts in place of a zero.
 _TINY = 1e-5

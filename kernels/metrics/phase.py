@@ -2,8 +2,8 @@
 
 import math
 
-from mfif.kernels.jit import Array, formula, kernel
 from mfif.kernels.metrics.elementary import sigmoid
+from mfif.kernels.runtime.jit import Array, formula, kernel
 
 EPSILON = 1e-4
 

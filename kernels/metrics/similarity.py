@@ -1,6 +1,6 @@
 """Every metric that mixes SSIM maps, from one set of local moments."""
 
-from mfif.kernels.jit import Array, formula, kernel
+from mfif.kernels.runtime.jit import Array, formula, kernel
 
 
 @formula

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.jit import Array, kernel
+from mfif.kernels.runtime.jit import Array, kernel
 
 
 @kernel

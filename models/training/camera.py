@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mfif.models.training.dice import Dice
+from mfif.models.training.sampler import Dice
 
 
 def _soften(image: Tensor) -> Tensor:

@@ -8,11 +8,13 @@ import onnx
 import onnx.parser
 import torch
 
-from mfif.kernels.decision import PLANES
-from mfif.kernels.domain import first_decay
-from mfif.models.graph import FORMAT, FORMAT_KEY, INPUTS, OUTPUT, STRIDE
+from mfif.kernels.domain_transform.formulas import first_decay
+from mfif.kernels.fusion.decision import PLANES
+from mfif.models.graph import FORMAT, FORMAT_KEY, STRIDE
 from mfif.models.training.layers import ITERATIONS, Conv, Distance
 from mfif.models.training.network import YNet
+
+INPUTS, OUTPUT = ("a_padded", "b_padded"), "logit_padded"
 
 OPSET = 18
 

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mfif.models.training import shapes
-from mfif.models.training.dice import Dice
 from mfif.models.training.material import Material
 from mfif.models.training.optics import Lens
+from mfif.models.training.sampler import Dice
 
 LAYERS = 3
 

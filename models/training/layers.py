@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mfif.kernels import domain
-from mfif.kernels.backend import Backend, choose_backend
+from mfif.kernels.domain_transform import formulas as domain
+from mfif.kernels.domain_transform.adjoint import adjoint
+from mfif.kernels.domain_transform.recursive import smooth
+from mfif.kernels.runtime.backend import Backend, choose_backend
 
 Distance = Literal["wang", "gastal", "none"]
 ITERATIONS = 2
@@ -146,12 +148,12 @@ class _Columns(torch.autograd.Function):
         features, weights = features.contiguous(), weights.contiguous()
         result, both = torch.empty_like(features), torch.stack([torch.zeros_like(weights), weights], 1)
         backend, (image, links, out) = _views(features[..., None], both, result[..., None])
-        backend.kernels("recursive").smooth(backend, image, links, 1, out)
+        smooth(backend, image, links, 1, out)
         ctx.save_for_backward(features, weights, result)
         return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         backend, arrays = _views(*ctx.saved_tensors, gradient.contiguous())
-        both = torch.as_tensor(backend.get(backend.kernels("adjoint").adjoint(backend, *arrays)))
+        both = torch.as_tensor(backend.get(adjoint(backend, *arrays)))
         return both[0], both[1].sum(1)

@@ -14,13 +14,13 @@ from torch import Tensor
 from mfif.models.graph import STRIDE
 from mfif.models.training.camera import capture
 from mfif.models.training.coach import Coach
-from mfif.models.training.dice import Dice
 from mfif.models.training.layers import Distance
 from mfif.models.training.loss import loss, psnr, verdict
 from mfif.models.training.material import Material
 from mfif.models.training.network import YNet, planes
 from mfif.models.training.optimiser import Optimiser
 from mfif.models.training.replay import Replayed
+from mfif.models.training.sampler import Dice
 from mfif.models.training.scenes import FLUORESCENCE, Scenes, render
 
 CHECKPOINT_FORMAT = 1

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from mfif.models.training import shapes
-from mfif.models.training.dice import Dice
 from mfif.models.training.material import Material
+from mfif.models.training.sampler import Dice
 
 LAYERS = 3
 

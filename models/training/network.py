@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mfif.kernels import decision
+from mfif.kernels.fusion import decision
 from mfif.models.training.layers import Conv, Distance, Join, Stem, edge_aware, sigmas, together
 
 
@@ -113,7 +113,7 @@ class YNet(nn.Module):
 
 
 def planes(frames: Tensor, centre: Tensor, spread: Tensor, reduction: int) -> Tensor:
-    """Turn (N, 3, H, W) frames into the network's input, as `mfif.kernels.reduce` does for inference."""
+    """Turn (N, 3, H, W) frames into the network's input, as `network_input` does for inference."""
     values = (frames - centre) / (decision.SPREADS * spread)
     if reduction == 1:
         return F.pad(decision.compress.py_func(values), (0, 0, 0, 0, 0, 1))

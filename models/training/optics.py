@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mfif.models.training.dice import Dice
+from mfif.models.training.sampler import Dice
 
 LEVELS = 8
 CROWDING = 1.8  # Levels lie closer together at small radii, where blur changes fastest.

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from mfif.models.training import shapes
-from mfif.models.training.dice import Dice
 from mfif.models.training.fluorescence import glow
 from mfif.models.training.material import Material
 from mfif.models.training.microscope import slide
 from mfif.models.training.optics import Lens
+from mfif.models.training.sampler import Dice
 
 BORDER = 16  # Rendered and cut off, since blur wraps around.
 SLIDES = 1 / 24, 1 / 8  # The share of pairs, and of stacks, that are seen through a microscope

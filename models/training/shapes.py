@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mfif.models.training.dice import Dice
+from mfif.models.training.sampler import Dice
 
 
 def _distance(field: Tensor) -> Tensor:

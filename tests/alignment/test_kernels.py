@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mfif._arrays import to_dtype
 from mfif.alignment._area import common_area, covered_columns
-from mfif.kernels import registration, resample
-from mfif.kernels.backend import CPU, choose_backend
-from mfif.kernels.resample import neutral_tone
+from mfif.core.arrays import to_dtype
+from mfif.kernels.alignment import registration, resample
+from mfif.kernels.alignment.resample import block_means, fill, neutral_tone, warp
+from mfif.kernels.runtime.backend import CPU, choose_backend
 from tests.alignment import naive
 from tests.alignment.stacks import similarity
 
@@ -28,7 +28,7 @@ def noise(shape, dtype="float32"):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_reduce(device, dtype):
     image, backend = noise((19, 71, 2), dtype), choose_backend(device, None)
-    result = backend.kernels("resample").reduce(backend, backend.put(image), 2, 1 / 255)
+    result = block_means(backend, backend.put(image), 2, 1 / 255)
     np.testing.assert_allclose(result, naive.reduce(image, 2, 1 / 255), rtol=1e-5)
 
 
@@ -36,7 +36,7 @@ def test_reduce(device, dtype):
 def test_reduce_any_shape(size, channels, factor):
     image = noise((size[0] + factor, size[1] + factor, channels)) - 100
     np.testing.assert_allclose(
-        resample.reduce(CPU, image, factor, 0.01), naive.reduce(image, factor, 0.01), atol=1e-5
+        resample.block_means(CPU, image, factor, 0.01), naive.reduce(image, factor, 0.01), atol=1e-5
     )
 
 
@@ -45,9 +45,7 @@ def test_warp_with_exposure_and_clipped_highlights(device, dtype):
     image, backend = noise((9, 35, 2), dtype), choose_backend(device, None)
     reference, matrix = image[::-1].copy(), similarity(image.shape, 1.07, 0.1, (2.3, -1.4))
     tone = np.array([[0.7, 1.2], [3, -2], [150, np.inf]], np.float32)
-    result = backend.kernels("resample").warp(
-        backend, backend.put(image), matrix, tone, backend.put(reference)
-    )
+    result = warp(backend, backend.put(image), matrix, tone, backend.put(reference))
     expected = naive.warp(image, matrix) * tone[0] + tone[1]
     expected = to_dtype(np.where(expected < tone[2], expected, np.maximum(expected, reference)), image.dtype)
     np.testing.assert_allclose(backend.to_host(result), expected, atol=1e-3)
@@ -56,9 +54,7 @@ def test_warp_with_exposure_and_clipped_highlights(device, dtype):
 def test_fill(device):
     image, backend = noise((9, 35, 2), "uint8"), choose_backend(device, None)
     matrix, result = similarity(image.shape, 1.1, 0.1, (2.3, -1.4)), backend.put(image.copy())
-    backend.kernels("resample").fill(
-        backend, result, covered_columns(matrix, image.shape), backend.put(~image)
-    )
+    fill(backend, result, covered_columns(matrix, image.shape), backend.put(~image))
     expected = np.where(naive.covered(matrix, image.shape[:2])[..., None], image, ~image)
     np.testing.assert_array_equal(backend.to_host(result), expected)
 

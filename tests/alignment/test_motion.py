@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import mfif
-from mfif._frames import checked_frames
 from mfif.alignment import aligned
+from mfif.core.frames import read_frames
+from mfif.core.source import as_source
 from tests.alignment import stacks
 from tests.alignment.stacks import corner_error, psnr, tilted
 
@@ -150,7 +151,8 @@ def test_a_frame_that_shows_nothing_does_not_stop_the_job(unsteady, kind, refere
 def test_memory_does_not_grow_with_the_stack(unsteady):
     def peak(count):
         tracemalloc.start()
-        for _ in aligned(checked_frames((unsteady[0][abs(n % 16 - 8)] for n in range(count)), None)):
+        source = as_source(unsteady[0][abs(n % 16 - 8)] for n in range(count))
+        for _ in aligned(read_frames(source), source):
             pass
         result = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

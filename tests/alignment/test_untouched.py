@@ -6,16 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mfif
-from mfif._frames import checked_frames
 from mfif.alignment import aligned
+from mfif.core.frames import read_frames
+from mfif.core.source import as_source
 from tests.alignment.stacks import defocus, develop, texture, tilted
 
 Y, X = np.indices((120, 160))[..., None]
 
 
 def untouched(frames):
-    given = list(checked_frames(frames, None))
-    return all(after is before for before, after in zip(given, aligned(iter(given)), strict=True))
+    given = list(read_frames(as_source(frames)))
+    return all(
+        after is before for before, after in zip(given, aligned(iter(given), as_source(frames)), strict=True)
+    )
 
 
 @pytest.mark.parametrize("count", [2, 5, 40])

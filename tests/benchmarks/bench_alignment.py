@@ -5,10 +5,11 @@ import functools
 import cv2
 import numpy as np
 
-from mfif._frames import checked_frames
 from mfif.alignment import aligned
-from mfif.kernels.backend import CPU
-from mfif.kernels.resample import neutral_tone, warp
+from mfif.core.frames import read_frames
+from mfif.core.source import as_source
+from mfif.kernels.alignment.resample import neutral_tone, warp
+from mfif.kernels.runtime.backend import CPU
 from tests.alignment.stacks import similarity, texture
 from tests.benchmarks.timing import Case
 
@@ -46,7 +47,7 @@ def peer_align(frames):
 
 
 def ours(frames):
-    return list(aligned(checked_frames(frames, None)))
+    return list(aligned(read_frames(as_source(frames)), as_source(frames)))
 
 
 def cases():

@@ -9,8 +9,8 @@ import numpy as np
 import skimage.data
 
 from mfif import io
-from mfif.scaling._batch import local_client, running
-from mfif.scaling._batch_plan import Batch
+from mfif.jobs._batch import Batch
+from mfif.jobs._cluster import local_client, running
 from tests.benchmarks.timing import Case
 
 STACKS, FRAMES = 8, 4

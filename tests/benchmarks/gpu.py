@@ -9,8 +9,8 @@ import skimage.data
 import skimage.transform
 
 import mfif
-from mfif.kernels.backend import choose_backend
-from mfif.kernels.cuda.backend import Gpu
+from mfif.kernels.cuda.runtime.backend import Gpu
+from mfif.kernels.runtime.backend import choose_backend
 from tests.benchmarks.timing import race
 from tests.models.pinned import has_cuda_provider
 

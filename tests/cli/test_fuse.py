@@ -9,7 +9,7 @@ from PIL import Image
 
 import mfif
 from mfif import io
-from mfif._progress import progress
+from mfif.core.progress import progress
 from tests.cli.running import QUICK, error_line, run, succeed
 from tests.io.samples import PROFILE, camera_exif, save_frames, stripes
 

@@ -37,7 +37,7 @@ def test_fusion(scene, count, shown, scale):
     a, _, truth = scene(3)
     index = np.arange(48 * 64).reshape(48, 64) % count
     pictures = dict(
-        drawn(mfif.plot.fusion([a * scale] * count, mfif.Fusion(truth * scale, index, None, None)))
+        drawn(mfif.plot.fusion([a * scale] * count, mfif.Fusion(truth * scale, index, None, None, (), None)))
     )
     assert list(pictures) == [*(f"source {number}" for number in shown), "decision map", "fused"]
     np.testing.assert_array_equal(pictures["decision map"], index)
@@ -51,7 +51,7 @@ def test_fusion_needs_the_full_output(scene):
 
 def test_comparison(scene):
     a, b, truth = scene()
-    results = {ODD: a / 255, "best": mfif.Fusion(truth, np.ones(a.shape, np.int32), None, None)}
+    results = {ODD: a / 255, "best": mfif.Fusion(truth, np.ones(a.shape, np.int32), None, None, (), None)}
     titles, pictures = zip(*drawn(mfif.plot.comparison([a, b], results, truth=truth)), strict=True)
     assert titles[:9] == (
         "source 0",

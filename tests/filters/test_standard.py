@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfif import filters
-from mfif.kernels import smoother, threads
+from mfif.kernels.filters import global_smoother as smoother
+from mfif.kernels.runtime import threads
 
 # A filter's required arguments are filled in from here, by name.
 ARGUMENTS = {"sigma_s": 3, "sigma_r": 0.1, "radius": 3, "eps": 0.01, "strength": 20}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfif import filters
-from mfif.kernels.layers import merge_layers
+from mfif.kernels.fusion.two_scale import merge_layers
 from tests.filters import naive
 
 close = partial(np.testing.assert_allclose, rtol=0, atol=1e-5)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import mfif
 from mfif.fusion import _dtcwt
 from mfif.fusion._quadtree import _choose_blocks
-from mfif.kernels import regions, separable, sift
+from mfif.kernels.filters import separable
+from mfif.kernels.fusion import regions, sift
 from tests.fusion import naive
 from tests.fusion.scenes import psnr, stripes
 

@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mfif
-from mfif._frames import checked_frames
+from mfif.core.frames import read_frames
+from mfif.core.source import as_source
 from mfif.fusion._registry import Request, find_method
 from tests.fusion.scenes import psnr, stripes
 
 ALL = mfif.methods()
-CHOOSERS = [name for name in ALL if name != "average"]
+CHOOSERS = [name for name in ALL if name not in ("average", "max")]
 HOLD_EVERY_FRAME = "gff", "quadtree"
 every_method = pytest.mark.parametrize("method", ALL)
 every_chooser = pytest.mark.parametrize("method", CHOOSERS)
@@ -40,7 +41,8 @@ def test_finds_the_sharp_frame(method, count, shape):
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32", "float64"])
 def test_keeps_shape_and_dtype(method, dtype):
     frames = stripes(3, (33, 47, 3))[0].astype(dtype)
-    image, index, confidence, _ = fuse(frames, method, full_output=True)
+    result = fuse(frames, method, full_output=True)
+    image, index, confidence = result.image, result.index, result.confidence
     assert (image.shape, image.dtype) == ((33, 47, 3), dtype)
     assert (index.shape, index.dtype) == ((33, 47), np.int32)
     assert (confidence.shape, confidence.dtype) == ((33, 47), np.float32)
@@ -151,15 +153,15 @@ def test_the_focus_channel_decides_for_all(method):
 @pytest.mark.parametrize("count", [2, 3])
 def test_what_a_frame_does_not_cover_gets_no_weight(method, count):
     frames, truth, _ = stripes(2, (64, 320))
-    reference, *others = checked_frames([frames[0]] + [truth] * (count - 1), 0)
-    cover = np.tile(np.int32([0, 160]), (64, 1))
-    cover[:4] = 0
+    reference, *others = read_frames(as_source([frames[0]] + [truth] * (count - 1)), 0)
+    covered = np.zeros(truth.shape, bool)
+    covered[4:, :160] = True
     padding = np.uint8(np.indices((64, 320, 1)).sum(axis=0) % 2 * 255)  # sharper than anything real
-    others = [dataclasses.replace(frame, cover=cover) for frame in others]
-    covered = others[0].covered()
+    others = [dataclasses.replace(frame, valid=covered) for frame in others]
     pixels = np.where(covered[..., None], truth[..., None], padding)
     stack = [reference, *(dataclasses.replace(frame, pixels=pixels) for frame in others)]
-    image, index, _ = find_method(method)(iter(stack), Request(maps=True))
+    fused = find_method(method).fuse(iter(stack), Request(maps=True))
+    image, index = fused.image, fused.index
     assert not index[~covered].any()
     np.testing.assert_allclose(image[:, 240:, 0], frames[0, :, 240:], atol=1)
     assert psnr(image[..., 0][~covered], frames[0][~covered]) > 40

@@ -8,7 +8,7 @@ import skimage.data
 from scipy import ndimage, signal
 
 import mfif
-from mfif.models import judge
+from mfif.models import tiled_inference
 from tests.fusion.scenes import psnr, stripes, texture
 
 
@@ -106,7 +106,7 @@ def test_a_reduced_decision_finds_both_fine_and_large_blur(shape, reduction):
 def test_tiles_leave_no_seam(monkeypatch):
     frames, _, _ = stripes(3, (700, 900))
     whole = fuse(frames, reduction=1)
-    monkeypatch.setattr(judge, "WORKING_PIXELS", 300_000)
+    monkeypatch.setattr(tiled_inference, "WORKING_PIXELS", 300_000)
     error = (fuse(frames, reduction=1) - whole.astype(float)) ** 2
     assert max(error.mean(0).max(), error.mean(1).max()) < 255**2 / 10**4.5
 
@@ -160,8 +160,8 @@ def test_each_device_gives_the_same_result(shape, reduction, network_device):
     options = {"full_output": True, "reduction": reduction, "blend": True}
     result, expected = fuse(frames, device=network_device, **options), fuse(frames, **options)
     assert result.image.shape == shape
-    for got, wanted in zip(result, expected, strict=True):
-        np.testing.assert_allclose(got, wanted, atol=1e-4)
+    for name in "image", "index", "confidence":
+        np.testing.assert_allclose(getattr(result, name), getattr(expected, name), atol=1e-4)
 
 
 @pytest.mark.parametrize(

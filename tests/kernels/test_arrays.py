@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import mfif
-from mfif._arrays import LARGEST, as_image
-from mfif.kernels.backend import choose_backend
+from mfif.core.arrays import LARGEST, as_image
+from mfif.kernels.runtime.backend import choose_backend
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mfif
-from mfif.kernels.backend import choose_backend, on_gpu
+from mfif.kernels.runtime.backend import choose_backend, on_gpu
 from tests.fusion.scenes import stripes
 
 pytestmark = [
@@ -89,7 +89,7 @@ def test_fusion_stays_with_its_library(library, network_device, align):
     frames[0] = np.roll(frames[0], 3 * align, 1)
     result = mfif.fuse(upload(frames), align=align, crop=True, full_output=True)
     expected = mfif.fuse(frames, align=align, crop=True, full_output=True)
-    assert all(map(on_gpu, result[:3]))
+    assert all(map(on_gpu, (result.image, result.index, result.confidence)))
     assert np.mean(abs(download(result.image) - expected.image) > 1e-4) < 1e-3
     assert np.mean(download(result.index) != expected.index) < 1e-3
     assert abs(result.depth() - expected.depth()).mean() < 0.01

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mfif
-from mfif.kernels.backend import choose_backend
-from mfif.kernels.edge_aware import edge_aware
+from mfif.kernels.domain_transform.adjoint import adjoint
+from mfif.kernels.domain_transform.edge_aware import edge_aware
+from mfif.kernels.runtime.backend import choose_backend
 from tests.kernels import naive
 
 FILTERS = {True: mfif.filters.edge_aware, False: mfif.filters.domain_transform}
@@ -92,6 +93,6 @@ def test_adjoint_matches_finite_differences(device, rng):
 
     backend = choose_backend(device, image)
     arrays = map(backend.put, (image, weights, columns(image, weights).astype(np.float32), gradient))
-    to_image, to_weights = backend.to_host(backend.kernels("adjoint").adjoint(backend, *arrays))
+    to_image, to_weights = backend.to_host(adjoint(backend, *arrays))
     assert (to_image * change).sum() == pytest.approx(slope(change, 0), rel=1e-4)
     assert (to_weights.sum(1) * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)

@@ -19,32 +19,36 @@ def signatures(t):
     """Yield the module, kernel and argument types of the kernels that handle images of dtype `t`."""
     f4, f5 = array(float32, 4), array(float32, 5)
     yield (
-        "weights",
+        "domain_transform.weights",
         lambda m: m._weights,
         (array(t, 5), f4, f4, *[float32] * 4, boolean, numba.types.UniTuple(int64, 3)),
     )
     visit = (f4, f5, int64, int64, float32)
-    yield "recursive", lambda m: m.visit_kernel(3, 0), (array(t, 5), f5, *visit)
-    yield "recursive", lambda m: m.visit_kernel(1, 1), (f5, array(t, 5), *visit)
-    yield "scan", lambda m: m._gather, (array(t, 3, "A"), array(t, 3), *[int64] * 4)
+    yield "domain_transform.recursive", lambda m: m.visit_kernel(3, 0), (array(t, 5), f5, *visit)
+    yield "domain_transform.recursive", lambda m: m.visit_kernel(1, 1), (f5, array(t, 5), *visit)
+    yield "runtime.value_check", lambda m: m._gather, (array(t, 3, "A"), array(t, 3), *[int64] * 4)
     f2, i2 = array(float32, 2), array(numba.int32, 2)
-    yield "reduce", lambda m: m._reduce, (array(t, 3), f2, int64, int64, int64, f4)
-    settings = (int64, i2, boolean, f2, float32, int64, int64, float32, float32)
-    yield "fold", lambda m: m._fold, (array(t, 3), i2, f2, f2, array(t, 3), *settings)
+    yield "fusion.network_input", lambda m: m._network_input, (array(t, 3), f2, int64, int64, int64, f4)
+    settings = (int64, array(boolean, 2), boolean, f2, float32, int64, int64, float32, float32)
+    yield "fusion.fold", lambda m: m._fold, (array(t, 3), i2, f2, f2, array(t, 3), *settings)
     f1, f3 = array(float32, 1), array(float32, 3)
-    yield "guided", lambda m: m._multiply, (array(t, 3), array(t, 3), f1, array(numba.int32, 2), f3)
-    yield "guided", lambda m: m._apply, (f3, array(t, 3), f1, array(t, 3), float32)
+    yield "filters.guided", lambda m: m._multiply, (array(t, 3), array(t, 3), f1, array(numba.int32, 2), f3)
+    yield "filters.guided", lambda m: m._apply, (f3, array(t, 3), f1, array(t, 3), float32)
     image, passes = array(t, 3), numba.types.UniTuple(int64, 6)
-    yield "resample", lambda m: m._reduce, (image, f4, int64, float32)
-    yield "resample", lambda m: m._warp, (image, array(float32, 2), image, image, passes, float32, float32)
-    yield "resample", lambda m: m._fill, (image, array(numba.int32, 2), image)
+    yield "alignment.resample", lambda m: m._block_means, (image, f4, int64, float32)
+    yield (
+        "alignment.resample",
+        lambda m: m._warp,
+        (image, array(float32, 2), image, image, passes, float32, float32),
+    )
+    yield "alignment.resample", lambda m: m._fill, (image, array(numba.int32, 2), image)
     if t == float32:
-        yield "guided", lambda m: m._slide, (f3, int64, int64, float32, f3)
-        yield "guided", lambda m: m.fit_kernel(3, 3), (f3, array(numba.int32, 1), float32)
-        yield "fold", lambda m: m._begin, (i2, f2, f2, int64)
-        yield "recursive", lambda m: m._connect, (f5, int64, int64)
-        yield "adjoint", lambda m: m._adjoint, (f4, array(float32, 3), f4, f4, f4, f5)
-        yield "scan", lambda m: m._all_within, (array(t, 1), float32, array(uint8, 1))
+        yield "filters.guided", lambda m: m._slide, (f3, int64, int64, float32, f3)
+        yield "filters.guided", lambda m: m.fit_kernel(3, 3), (f3, array(numba.int32, 1), float32)
+        yield "fusion.fold", lambda m: m._begin, (i2, f2, f2, int64)
+        yield "domain_transform.recursive", lambda m: m._connect, (f5, int64, int64)
+        yield "domain_transform.adjoint", lambda m: m._adjoint, (f4, array(float32, 3), f4, f4, f4, f5)
+        yield "runtime.value_check", lambda m: m._all_within, (array(t, 1), float32, array(uint8, 1))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mfif._arrays import DTYPES
-from mfif.kernels.rows import from_planes, to_planes
+from mfif.core.arrays import DTYPES
+from mfif.kernels.simd.rows import from_planes, to_planes
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

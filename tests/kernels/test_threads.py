@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mfif.kernels import threads
-from mfif.kernels.threads import parallel
+from mfif.kernels.runtime import threads
+from mfif.kernels.runtime.threads import parallel
 
 needs_a_pool = pytest.mark.skipif(threads.thread_count() < 2, reason="only one thread")
 

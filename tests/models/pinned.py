@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from mfif.kernels.backend import Backend, choose_backend
-from mfif.kernels.cuda.backend import Gpu
-from mfif.models.sessions import SHIPPED, load
+from mfif.kernels.cuda.runtime.backend import Gpu
+from mfif.kernels.runtime.backend import Backend, choose_backend
+from mfif.models.runtime import YNET
+from mfif.models.sessions import load
 
 
 def has_cuda_provider():
     try:
-        load(SHIPPED, choose_backend("cuda", None))
+        load(YNET, choose_backend("cuda", None))
     except RuntimeError:
         return False
     return True

@@ -4,11 +4,11 @@ import onnxruntime
 import pytest
 
 import mfif
-from mfif.kernels.backend import CPU, choose_backend
-from mfif.kernels.reduce import reduce
+from mfif.kernels.fusion.network_input import network_input
+from mfif.kernels.runtime.backend import CPU, choose_backend
 from mfif.models import graph
-from mfif.models.runtime import Network
-from mfif.models.sessions import SHIPPED, open_session
+from mfif.models.runtime import YNET, Network
+from mfif.models.sessions import open_session
 from tests.fusion.scenes import stripes
 
 MIX = np.float32([[0.02, 0, 0], [0, 0.02, 0], [0, 0, 0.02], [120, 110, 100]])
@@ -17,11 +17,14 @@ MIX = np.float32([[0.02, 0, 0], [0, 0.02, 0], [0, 0, 0.02], [120, 110, 100]])
 def run(backend, frames, model=None):
     """Return our runtime's input planes and logit, without their padding."""
     height, width = frames.shape[1:3]
-    network = Network(backend, -(-height // 16) * 16, -(-width // 16) * 16, model)
+    network = Network(backend, model or YNET, graph.padded(height), graph.padded(width))
     for frame, planes in zip(frames, network.inputs, strict=True):
-        backend.kernels("reduce").reduce(backend, backend.put(frame), backend.put(MIX), 1, (0, 0), planes)
+        network_input(backend, backend.put(frame), backend.put(MIX), 1, (0, 0), planes)
     network.run()
-    return [backend.to_host(x)[..., :height, :width].copy() for x in (*network.inputs, network.logit)]
+    return [
+        backend.to_host(x)[..., :height, :width].copy()
+        for x in (*network.inputs, network.outputs[0].reshape(network.inputs[0].shape[2:]))
+    ]
 
 
 def stock(model, a, b):
@@ -34,7 +37,7 @@ def test_stock_onnx_runtime_agrees(shape):
     a, b, logit = run(
         CPU, stripes(2, (max(shape[0], 8), max(shape[1], 8), 3))[0][:, : shape[0], : shape[1]].copy()
     )
-    both = stock(SHIPPED, np.vstack([a, b]), np.vstack([b, a]))
+    both = stock(YNET, np.vstack([a, b]), np.vstack([b, a]))
     np.testing.assert_allclose(both[:, 0], [logit, -logit], atol=1e-3)
 
 
@@ -49,7 +52,7 @@ def test_edge_aware_nodes_agree_on_each_device(network_device):
 def test_planes_match_their_twin(reduction, rng):
     frame = rng.integers(0, 256, (23, 41, 3), np.uint8)
     planes = np.empty((1, 4, 32, 48), np.float32)
-    reduce(CPU, frame, MIX, reduction, (0, 0), planes)
+    network_input(CPU, frame, MIX, reduction, (0, 0), planes)
     values = np.pad(
         (frame - MIX[3]) * 0.02, ((0, 32 * reduction - 23), (0, 48 * reduction - 41), (0, 0)), "edge"
     )
@@ -61,9 +64,9 @@ def test_planes_match_their_twin(reduction, rng):
 
 
 def test_the_shipped_model_is_small_and_uses_equation_17():
-    nodes = [step for step in graph.read(SHIPPED).steps if isinstance(step, graph.EdgeAware)]
+    nodes = [step for step in graph.read(YNET).steps if isinstance(step, graph.EdgeAware)]
     assert [node.wang for node in nodes] == [True] * 3
-    assert SHIPPED.stat().st_size < 2_000_000
+    assert YNET.stat().st_size < 2_000_000
 
 
 def without_metadata(model):
@@ -87,7 +90,7 @@ def with_an_unknown_operator(model):
     ],
 )
 def test_a_wrong_model_is_named(damage, message, tmp_path):
-    model = onnx.load(SHIPPED)
+    model = onnx.load(YNET)
     damage(model)
     onnx.save(model, tmp_path / "other.onnx")
     with pytest.raises(ValueError, match=message) as error:
@@ -95,7 +98,7 @@ def test_a_wrong_model_is_named(damage, message, tmp_path):
     assert "other.onnx" in str(error.value)
 
 
-@pytest.mark.parametrize("content", [b"", b"not a model", SHIPPED.read_bytes()[:500_000]], ids=len)
+@pytest.mark.parametrize("content", [b"", b"not a model", YNET.read_bytes()[:500_000]], ids=len)
 def test_a_file_that_is_no_model_is_named(content, tmp_path):
     (tmp_path / "other.onnx").write_bytes(content)
     with pytest.raises(ValueError, match=r"other\.onnx is not a Y-Net"):
@@ -105,7 +108,7 @@ def test_a_file_that_is_no_model_is_named(content, tmp_path):
 def test_a_provider_that_does_not_load_is_an_error():
     """No machine has that many GPUs. ONNX Runtime by itself would go on with the CPU."""
     with pytest.raises(RuntimeError, match="CUDAExecutionProvider"):
-        open_session(graph.read(SHIPPED).steps[0].model, [("CUDAExecutionProvider", {"device_id": "999"})])
+        open_session(graph.read(YNET).steps[0].model, [("CUDAExecutionProvider", {"device_id": "999"})])
 
 
 def test_feature_maps_are_drawn_with_their_correlation():

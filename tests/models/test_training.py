@@ -4,7 +4,8 @@ from click.testing import CliRunner
 
 import mfif
 from mfif.cli import main
-from mfif.kernels.backend import CPU
+from mfif.kernels.fusion.network_input import network_input
+from mfif.kernels.runtime.backend import CPU
 from tests.fusion.scenes import psnr, stripes, texture
 from tests.kernels import naive
 from tests.models.test_runtime import MIX, run, stock
@@ -13,10 +14,10 @@ torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
 from mfif.models.training import layers, microscope, network, scenes  # noqa: E402
 from mfif.models.training.dataset import simulate  # noqa: E402
-from mfif.models.training.dice import Dice  # noqa: E402
 from mfif.models.training.export import export  # noqa: E402
 from mfif.models.training.loop import Settings, Trainer  # noqa: E402
 from mfif.models.training.material import Material  # noqa: E402
+from mfif.models.training.sampler import Dice  # noqa: E402
 
 PHOTOS = [(255 * texture((150, 200, 3), seed)).astype(np.uint8) for seed in range(3)]
 SMALL = "--batch", "2", "--size", "48", "--quiet"
@@ -96,7 +97,7 @@ def test_pytorch_and_both_runtimes_agree(distance, tmp_path):
 def test_training_and_inference_prepare_the_same_planes(reduction):
     frame = stripes(2, (32, 64, 3))[0][0]
     planes = np.empty((1, 4, 32 // reduction, 64 // reduction), np.float32)
-    CPU.kernels("reduce").reduce(CPU, frame, MIX, reduction, (0, 0), planes)
+    network_input(CPU, frame, MIX, reduction, (0, 0), planes)
     tensor = torch.tensor(frame).permute(2, 0, 1)[None].float()
     expected = network.planes(tensor, torch.tensor(MIX[3]).view(3, 1, 1), torch.tensor(25.0), reduction)
     np.testing.assert_allclose(planes, expected, atol=2e-3)

@@ -12,7 +12,9 @@ from tests.fusion.scenes import stripes
 da = pytest.importorskip("dask.array")
 zarr = pytest.importorskip("zarr")
 
-from mfif.scaling import _open, _stacks, _tiles  # noqa: E402
+from mfif.pipeline import _tiles as _stacks  # noqa: E402
+from mfif.scaling import _open  # noqa: E402
+from mfif.tiling import _tiles  # noqa: E402
 
 FRAMES = stripes(3, (300, 530))[0]
 
@@ -74,9 +76,11 @@ def test_a_failure_leaves_the_old_result(name, tmp_path):
 @pytest.mark.parametrize("source", ["in.zarr", "in.tif --tiles"])
 def test_the_command_matches_whole_fusion(source, output, monkeypatch):
     save_zarr(), save_tiff()
-    tiles, fuse = [], _stacks.fuse
+    tiles, fuse = [], _stacks.fuse_corrected
     monkeypatch.setattr(
-        _stacks, "fuse", lambda frames, **options: tiles.append(frames[0].shape) or fuse(frames, **options)
+        _stacks,
+        "fuse_corrected",
+        lambda frames, tile, settings: tiles.append(tile.frames[0].shape) or fuse(frames, tile, settings),
     )
     result = run(f"{source} -o {output} --index-map index.tif")
     assert result.exit_code == 0, result.output
@@ -84,7 +88,6 @@ def test_the_command_matches_whole_fusion(source, output, monkeypatch):
     np.testing.assert_array_equal(read(output), expected.image)
     np.testing.assert_array_equal(read("index.tif"), expected.index)
     assert sorted(tiles) == [
-        (1, 1),
         (300, 320),
         (300, 338),
     ]  # the check of the arguments, then each tile once

@@ -11,7 +11,7 @@ from tests.fusion.scenes import psnr, stripes, texture
 da = pytest.importorskip("dask.array")
 zarr = pytest.importorskip("zarr")
 
-from mfif.scaling import _tiles  # noqa: E402
+from mfif.tiling import _tiles  # noqa: E402
 
 GLOBAL_METHODS = "gfdf", "dsift", "quadtree"
 GLOBAL_FILTERS = "l0_smoothing", "total_variation", "weighted_least_squares"

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mfif._arrays import as_image
-from mfif._frames import Frame, checked_frames
-from mfif.alignment._area import common_area
+from mfif.alignment._area import common_area, covered_columns
 from mfif.alignment._stream import Correction, corrected, measured
-from mfif.kernels.jit import Array
-from mfif.kernels.resample import neutral_tone
+from mfif.core.arrays import as_image
+from mfif.core.frames import Frame, read_frames
+from mfif.core.report import FrameRecord
+from mfif.core.source import Source, as_source
+from mfif.kernels.alignment.resample import fill, neutral_tone
+from mfif.kernels.runtime.jit import Array
 
 
 class Alignment(NamedTuple):
@@ -32,7 +34,11 @@ class Alignment(NamedTuple):
 
 
 def align(
-    frames: Iterable[Any], *, reference: int | None = None, always: bool = False, device: str | None = None
+    frames: Iterable[object] | Source,
+    *,
+    reference: int | None = None,
+    always: bool = False,
+    device: str | None = None,
 ) -> Alignment:
     """Measure the shift, rotation, focus breathing and flicker of a stack, as `fuse` does.
 
@@ -68,12 +74,13 @@ def align(
     >>> result.frames[1][result.area].shape
     (397, 390)
     """
-    sources: Any = frames if isinstance(frames, Sequence) or hasattr(frames, "shape") else {}
+    source = as_source(frames)
+    sources: Any = {} if source.count is None else source.frames
     found = {}
-    stream = checked_frames(frames, reference, device)
+    stream = read_frames(source, reference, device)
     for frame, correction, first in measured(stream, always, chosen=reference is not None):
         found[frame.number] = correction
-        if sources is not frames:
+        if source.count is None:
             sources[frame.number] = frame.pixels
         shape = first.pixels.shape
     corrections = [found[number] for number in range(len(found))]
@@ -99,12 +106,17 @@ class _Frames(Sequence[Any]):
             return [self[each] for each in number]
         reference, backend, name = self._reference, self._reference.backend, f"frame {number}"
         pixels = as_image(self._sources[number], name, -1, backend, any_scale=True)
-        source = Frame(pixels, number, name, backend=backend)
+        source = Frame(pixels, FrameRecord(number, name), backend=backend)
         frame = corrected(source, self._corrections[number], reference)
         pixels = backend.copy(frame.pixels) if frame is source else frame.pixels
-        if frame.cover is not None:
-            # A plain image has no `cover`, and streaks from its edge would be fused as detail.
-            backend.kernels("resample").fill(backend, pixels, frame.cover, reference.pixels)
+        if frame.valid is not None:
+            # A plain image has no mask, and streaks from its edge would be fused as detail.
+            fill(
+                backend,
+                pixels,
+                covered_columns(frame.transform, pixels.shape) * backend.to_host(frame.valid).any(),
+                reference.pixels,
+            )
         return backend.get_image(pixels, -1 if reference.ndim == 3 else None)
 
     def __repr__(self) -> str:

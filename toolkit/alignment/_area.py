@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 
 def covered_columns(transform: Array, shape: tuple[int, ...], margin: float = 0) -> Array:
@@ -17,6 +17,12 @@ def covered_columns(transform: Array, shape: tuple[int, ...], margin: float = 0)
         start = np.maximum(start, np.ceil(np.minimum(low, high)))
         stop = np.minimum(stop, np.floor(np.maximum(low, high)) + 1)
     return np.where(start < stop, [start, stop], 0).T.astype(np.int32, order="C")
+
+
+def covered(transform: Array, shape: tuple[int, ...]) -> Array:
+    """Return `covered_columns` as an (H, W) boolean mask."""
+    spans, columns = covered_columns(transform, shape), np.arange(shape[1], dtype=np.int32)
+    return (spans[:, :1] <= columns) & (columns < spans[:, 1:])
 
 
 def common_area(transforms: Array, shape: tuple[int, ...]) -> tuple[slice, slice]:

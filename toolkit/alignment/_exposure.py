@@ -10,9 +10,9 @@ import numpy as np
 from mfif.alignment._area import covered_columns
 from mfif.alignment._geometry import laplacian, rescaled
 from mfif.alignment._view import GAMMA, LINEAR, View
-from mfif.kernels.backend import CPU
-from mfif.kernels.jit import Array
-from mfif.kernels.resample import neutral_tone, warp
+from mfif.kernels.alignment.resample import neutral_tone, warp
+from mfif.kernels.runtime.backend import CPU
+from mfif.kernels.runtime.jit import Array
 
 EVEN, NEGLIGIBLE = 0.01, 0.002
 """Changes of brightness that are left alone: before a stack has been seen to flicker, and after."""

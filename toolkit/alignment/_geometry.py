@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from mfif.kernels.backend import CPU
-from mfif.kernels.jit import Array
-from mfif.kernels.resample import EXACT, neutral_tone, warp
+from mfif.kernels.alignment.resample import EXACT, neutral_tone, warp
+from mfif.kernels.runtime.backend import CPU
+from mfif.kernels.runtime.jit import Array
 
 
 def centre_of(image: Array) -> Array:

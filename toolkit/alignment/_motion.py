@@ -15,9 +15,9 @@ from mfif.alignment._geometry import (
     similarity,
     warp_plane,
 )
-from mfif.kernels import registration
-from mfif.kernels.jit import Array
-from mfif.kernels.registration import DETAIL, LIKENESS, WEIGHT, X, Y
+from mfif.kernels.alignment import registration
+from mfif.kernels.alignment.registration import DETAIL, LIKENESS, WEIGHT, X, Y
+from mfif.kernels.runtime.jit import Array
 
 SMALLEST = 24
 """The least height and width of a level."""

@@ -7,8 +7,8 @@ import numpy as np
 from mfif.alignment._geometry import laplacian, warp_plane
 from mfif.alignment._motion import SMALLEST
 from mfif.alignment._view import LINEAR, View
-from mfif.kernels.jit import Array
-from mfif.kernels.registration import smooth
+from mfif.kernels.alignment.registration import smooth
+from mfif.kernels.runtime.jit import Array
 
 FAINT = 1 / 12
 """A frame with this share of another's coarse detail, or less, is empty beside it."""

@@ -8,14 +8,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mfif._frames import Frame, drained
-from mfif.alignment._area import covered_columns
+from mfif.alignment._area import covered
 from mfif.alignment._exposure import ODD, Photometer, gap, resembles, unlit
 from mfif.alignment._geometry import rescaled
 from mfif.alignment._tracker import Tracker
 from mfif.alignment._view import View
-from mfif.kernels.jit import Array
-from mfif.kernels.resample import neutral_tone
+from mfif.core.frames import Frame, drained
+from mfif.core.source import Source
+from mfif.kernels.alignment.resample import neutral_tone, warp
+from mfif.kernels.runtime.jit import Array
 
 Mode = bool | Literal["auto"]
 
@@ -31,8 +32,10 @@ class Correction(NamedTuple):
     """Whether the frame is to get no weight."""
 
 
-def aligned(frames: Iterator[Frame], mode: Mode = "auto", chosen: bool = False) -> Iterator[Frame]:
-    """Return checked frames with their motion and flicker corrected, and `cover` and `transform` filled.
+def aligned(
+    frames: Iterator[Frame], source: Source, mode: Mode = "auto", chosen: bool = False
+) -> Iterator[Frame]:
+    """Return checked frames with their motion and flicker corrected, and `valid` and `transform` filled.
 
     `mode` True corrects whatever is measured, "auto" only what is evident, and False nothing. A frame that
     needs no correction is passed on as it is. `chosen` says that the user named the reference.
@@ -90,12 +93,12 @@ def corrected(frame: Frame, correction: Correction, reference: Frame) -> Frame:
     transform, tone, blank = correction
     shape, backend = frame.pixels.shape, frame.backend
     if blank:
-        cover = np.zeros((shape[0], 2), np.int32)
-        return dataclasses.replace(frame, pixels=backend.copy(reference.pixels), cover=cover)
+        valid = backend.put(np.zeros(shape[:2], bool))
+        return dataclasses.replace(frame, pixels=backend.copy(reference.pixels), valid=valid)
     if transform is None and tone is None:
         return frame
-    columns = None if transform is None else covered_columns(transform, shape)
+    valid = None if transform is None else backend.put(covered(transform, shape))
     transform = np.eye(3) if transform is None else transform
     tone = neutral_tone(shape[2]) if tone is None else tone
-    pixels = backend.kernels("resample").warp(backend, frame.pixels, transform, tone, reference.pixels)
-    return dataclasses.replace(frame, pixels=pixels, cover=columns, transform=transform)
+    pixels = warp(backend, frame.pixels, transform, tone, reference.pixels)
+    return dataclasses.replace(frame, pixels=pixels, valid=valid, transform=transform)

@@ -10,7 +10,7 @@ from mfif.alignment._geometry import centre_of, parameters, plausible
 from mfif.alignment._motion import CLOSE, FAIR, Motion, refine, register, reverses
 from mfif.alignment._scene import other_scene
 from mfif.alignment._view import ENCODED, LINEAR, View
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 STILL, NEGLIGIBLE = 0.25, 0.03
 """Motion of the corners, in pixels, that is left alone: before a stack has been seen to move, and after."""

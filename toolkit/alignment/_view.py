@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 
-from mfif._frames import Frame
 from mfif.alignment._motion import SMALLEST, pyramid
-from mfif.kernels.backend import CPU
-from mfif.kernels.jit import Array
-from mfif.kernels.registration import smooth
-from mfif.kernels.resample import reduce
+from mfif.core.frames import Frame
+from mfif.kernels.alignment.registration import smooth
+from mfif.kernels.alignment.resample import block_means
+from mfif.kernels.runtime.backend import CPU
+from mfif.kernels.runtime.jit import Array
 
 ENCODED, LINEAR = READINGS = 1, 0
 """Blur spreads light, so it shifts the edges and the mean of gamma-encoded values. Whether a file's values
@@ -29,14 +29,13 @@ class View:
     def __init__(self, frame: Frame) -> None:
         self.name = frame.name
         self.factor = reduction(frame.pixels.shape)
-        kernels = frame.backend.kernels("resample")
         self.scale = 2.0**-8
-        self.planes = kernels.reduce(frame.backend, frame.pixels, self.factor, self.scale)
+        self.planes = block_means(frame.backend, frame.pixels, self.factor, self.scale)
         """(2, C, h, w): the means of the values times `scale`, and of their squares."""
         peak = float(max(self.planes[LINEAR].max(), -self.planes[LINEAR].min()))
         if 1e-36 < peak < 1e-9 or peak > 1e9:  # Their squares would not fit float32.
             self.scale = math.ldexp(self.scale, -math.frexp(peak)[1])
-            self.planes = kernels.reduce(frame.backend, frame.pixels, self.factor, self.scale)
+            self.planes = block_means(frame.backend, frame.pixels, self.factor, self.scale)
         self.tiny = min(self.planes.shape[2:]) < SMALLEST
         self._pyramids: dict[int, list[Array]] = {}
 
@@ -76,4 +75,6 @@ class View:
     def thumbnails(self) -> Array:
         """Return `planes` so reduced and smoothed that defocus hardly shows, as (h, w, 2·C)."""
         planes = self.planes.reshape(-1, *self.planes.shape[2:], 1)
-        return np.dstack([smooth(reduce(CPU, plane, self.thumbnail_factor, 1)[0, 0], 1) for plane in planes])
+        return np.dstack(
+            [smooth(block_means(CPU, plane, self.thumbnail_factor, 1)[0, 0], 1) for plane in planes]
+        )

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 import mfif
-from mfif._fuse_files import Counted
 from mfif.cli import _options as options
 from mfif.io import Stack, atomic_write, check_format, check_output, natural_key, open_stack, write_images
 
@@ -62,8 +61,8 @@ def command(
 
     from mfif.alignment import align, common_area
 
-    with options.progress(len(stack) + len(paths), "frame", quiet) as advance:
-        result = align(Counted(stack, advance), **given)
+    with options.progress(len(stack) + len(paths), "frame", quiet):
+        result = align(stack, **given)
         area = common_area(result.transforms, stack.shape[1:]) if crop else ()
 
         def images() -> Iterator[tuple[Path, Any, Any]]:

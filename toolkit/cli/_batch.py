@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from mfif._fuse_files import MAPS
 from mfif.cli import _options as options
 from mfif.cli._fuse import fuse_arguments, fusion_options
 from mfif.io._paths import PLANE_NUMBER
-from mfif.scaling._batch_plan import Batch
+from mfif.jobs._batch import Batch
+from mfif.jobs._job import MAPS
 
 
 def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str]:
@@ -43,7 +43,7 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
     time point of a TIFF. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
     is 1.
     """
-    from mfif.scaling._batch import SUMMARY, running, write_summary
+    from mfif.jobs._cluster import SUMMARY, running, write_summary
 
     if scheduler and workers:
         raise click.UsageError("--workers starts local processes, so it does not go with --scheduler")

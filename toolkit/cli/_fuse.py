@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 import mfif
-from mfif._fuse_files import MAPS, Job
 from mfif.cli import _options as options
 from mfif.io import Stack, open_stack
 from mfif.io._paths import is_zarr
+from mfif.jobs._job import MAPS, Job
 
 _HUGE = 50_000_000  # pixels in a frame
 

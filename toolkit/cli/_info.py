@@ -32,13 +32,14 @@ def conflicts(versions: dict[str, str]) -> list[str]:
 
 def probe_gpu(versions: dict[str, str]) -> tuple[str, str, list[str]]:
     """Return the GPU's name, the provider that really runs Y-Net, and what stands in the way of CUDA."""
-    from mfif.kernels.backend import CPU, choose_backend
-    from mfif.models.sessions import SHIPPED, load
+    from mfif.kernels.runtime.backend import CPU, choose_backend
+    from mfif.models.runtime import YNET
+    from mfif.models.sessions import load
 
-    provider = load(SHIPPED, CPU)[1][0].get_providers()[0]
+    provider = load(YNET, CPU)[1][0].get_providers()[0]
     if "numba-cuda" not in versions:
         return "not looked for", provider, [f"To use an NVIDIA GPU, {EXTRA}"]
-    from mfif.kernels.cuda.jit import SIMULATED, cuda
+    from mfif.kernels.cuda.runtime.jit import SIMULATED, cuda
 
     if SIMULATED:
         return "Numba's simulator", provider, []
@@ -53,7 +54,7 @@ def probe_gpu(versions: dict[str, str]) -> tuple[str, str, list[str]]:
     if conflicts(versions):
         return name, provider, []
     try:
-        return name, load(SHIPPED, choose_backend("cuda", None))[1][0].get_providers()[0], []
+        return name, load(YNET, choose_backend("cuda", None))[1][0].get_providers()[0], []
     except (RuntimeError, ValueError):
         if "onnxruntime-gpu" in versions:
             return name, provider, [f"The CUDA provider lacks cuDNN, cuBLAS or another library: {EXTRA}"]
@@ -67,7 +68,7 @@ def probe_gpu(versions: dict[str, str]) -> tuple[str, str, list[str]]:
 @click.command()
 def command() -> None:
     """Report versions, the GPU, the provider that runs Y-Net, and the remedy for each known conflict."""
-    from mfif.kernels.threads import thread_count
+    from mfif.kernels.runtime.threads import thread_count
 
     versions = installed()
     gpu, provider, obstacles = probe_gpu(versions)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mfif._progress import progress as progress
+from mfif.core.progress import progress as progress
 from mfif.io import MAX_PIXELS
 
 PATH = click.Path(path_type=Path, readable=False)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import positive
-from mfif._progress import progress as show_progress
 from mfif.comparison._contenders import Folder, by_label, contender, is_folder
 from mfif.comparison._layouts import Layout, find_scenes
 from mfif.comparison._result import Comparison
 from mfif.comparison._run import Run, log
 from mfif.comparison._scene import Scene
 from mfif.comparison._text import printable
+from mfif.core.arrays import positive
+from mfif.core.progress import progress as show_progress
 from mfif.io._paths import is_path
 from mfif.metrics import describe, names
 from mfif.metrics._levels import Colour, check_colour

@@ -13,7 +13,7 @@ import mfif
 from mfif.comparison._layouts import find_results
 from mfif.comparison._scene import load
 from mfif.io._paths import is_path
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 
 class Outcome(NamedTuple):

@@ -10,7 +10,7 @@ from mfif.comparison import _report, _tables
 from mfif.comparison._text import stamp
 from mfif.comparison._views import Gallery
 from mfif.io import atomic_write
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics import describe
 
 FORMATS = {".txt": "text", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from mfif._arrays import white
 from mfif.comparison._contenders import Contender, Outcome
 from mfif.comparison._result import Comparison, Problem
 from mfif.comparison._scene import Named, Scene, load, load_sources
 from mfif.comparison._text import printable
 from mfif.comparison._views import draw_views, encode
-from mfif.kernels.jit import Array
+from mfif.core.arrays import white
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics import describe
 from mfif.metrics._evaluate import check_applies, score
 from mfif.metrics._levels import to_levels

@@ -8,7 +8,7 @@ import numpy as np
 
 from mfif import io
 from mfif.io._paths import is_path
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 Named = tuple[str, Array]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mfif.comparison._text import as_columns, as_csv, for_latex, for_markdown, printable, stamp, stamp_line
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics import describe
 
 if TYPE_CHECKING:

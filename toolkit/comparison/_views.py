@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 Views = dict[str, dict[str, Array]]
 """Captioned (H, W, 3) uint8 pictures under each heading."""

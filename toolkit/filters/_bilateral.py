@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.bilateral import bilateral as bilateral_kernel
+from mfif.kernels.filters.bilateral import bilateral as bilateral_kernel
 
 
 @tileable(lambda sigma_s, radius, **_: disc_radius(radius, sigma_s))

@@ -3,10 +3,10 @@
 import math
 from typing import Any, Literal
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import prepare, tileable
 from mfif.filters._recursive import recursive
-from mfif.kernels.convolution import convolve
+from mfif.kernels.domain_transform.convolution import convolve
 
 
 @tileable(lambda sigma_s, **_: 4 * sigma_s)

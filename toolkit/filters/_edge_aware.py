@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import check_values
+from mfif.core.arrays import check_values
 from mfif.filters._inputs import prepare, tileable
 from mfif.filters._recursive import recursive
-from mfif.kernels.backend import CPU
+from mfif.kernels.runtime.backend import CPU
 
 
 @tileable(lambda sigma_s, **_: 4 * sigma_s)

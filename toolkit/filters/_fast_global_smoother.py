@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.smoother import smooth
+from mfif.kernels.filters.global_smoother import smooth
 
 
 @tileable(lambda strength, **_: 8 * strength**0.5)

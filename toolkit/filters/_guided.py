@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import prepare, tileable
+from mfif.kernels.filters.guided import guided as guided_kernel
 
 
 @tileable(lambda radius, **_: 2 * radius)
@@ -49,5 +50,5 @@ def guided(
     backend = inputs.backend
     out = backend.empty(inputs.image.shape, inputs.image.dtype)
     eps = min(max(eps * inputs.white**2, 1e-30), 1e38)  # Its reciprocal must exist in float32.
-    backend.kernels("guided").guided(backend, inputs.image, inputs.guide, radius, eps, out)
+    guided_kernel(backend, inputs.image, inputs.guide, radius, eps, out)
     return inputs.result(out)

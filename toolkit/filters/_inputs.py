@@ -9,8 +9,9 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from mfif._arrays import arranged, check_values, is_lazy, white
-from mfif.kernels.backend import CPU, Backend, choose_backend, on_gpu
+from mfif.core.arrays import arranged, check_values, white
+from mfif.core.source import is_lazy
+from mfif.kernels.runtime.backend import CPU, Backend, choose_backend, on_gpu
 
 P = ParamSpec("P")
 
@@ -88,7 +89,7 @@ def tileable(margin: Callable[..., float] | None) -> Callable[[Callable[P, Any]]
         def dispatch(*args: P.args, **kwargs: P.kwargs) -> Any:
             if not any(map(is_lazy, (*args[:1], kwargs.get("image"), kwargs.get("guide")))):
                 return function(*args, **kwargs)
-            from mfif.scaling._filters import filter_tiles
+            from mfif.filters._tiled import filter_tiles
 
             call = inspect.signature(function).bind(*args, **kwargs)
             call.apply_defaults()

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import positive
+from mfif.core.arrays import positive
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.jit import Array
-from mfif.kernels.rows import from_planes, to_planes
-from mfif.kernels.threads import GRAIN, parallel, thread_count
-from mfif.kernels.variation import divide_spectrum, keep_steep, new_field, subtract_divergence
+from mfif.kernels.filters.total_variation import divide_spectrum, keep_steep, new_field, subtract_divergence
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import GRAIN, parallel, thread_count
+from mfif.kernels.simd.rows import from_planes, to_planes
 
 _LAST_BETA = 1e5
 

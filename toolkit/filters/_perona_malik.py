@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.diffusion import diffuse
+from mfif.kernels.filters.diffusion import diffuse
 
 
 @tileable(lambda iterations, **_: iterations)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from mfif._arrays import positive, whole
+from mfif.core.arrays import positive, whole
 from mfif.filters._inputs import Inputs
-from mfif.kernels.edge_aware import edge_aware
+from mfif.kernels.domain_transform.edge_aware import edge_aware
 
 
 def recursive(

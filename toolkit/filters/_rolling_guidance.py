@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import positive, white, whole
+from mfif.core.arrays import positive, white, whole
 from mfif.filters._bilateral import disc_radius
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.bilateral import bilateral
+from mfif.kernels.filters.bilateral import bilateral
 
 
 @tileable(lambda sigma_s, radius, iterations, **_: iterations * disc_radius(radius, sigma_s))

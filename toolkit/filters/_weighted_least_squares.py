@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mfif._arrays import positive
+from mfif.core.arrays import positive
 from mfif.filters._inputs import prepare, tileable
-from mfif.kernels.cholesky import factorise, multiply, solve
-from mfif.kernels.jit import Array
-from mfif.kernels.rows import from_planes, to_planes
-from mfif.kernels.threads import parallel
+from mfif.kernels.filters.cholesky import factorise, multiply, solve
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
+from mfif.kernels.simd.rows import from_planes, to_planes
 
 
 @tileable(None)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._frames import Frame
-from mfif.fusion._registry import Fused, Reach, Request
+from mfif.core.frames import Frame
+from mfif.fusion._registry import Fused, Method, Reach, Request
 
 
 def average(frames: Iterator[Frame], request: Request) -> Fused:
@@ -18,7 +18,7 @@ def average(frames: Iterator[Frame], request: Request) -> Fused:
     total = reference.pixels.astype(np.float64)
     count: int | np.ndarray = 1
     for frame in frames:
-        covered = True if frame.cover is None else frame.covered()[..., None]
+        covered = True if frame.valid is None else frame.valid[..., None]
         np.add(total, frame.pixels, out=total, where=covered)
         count = count + covered
     total /= count
@@ -33,3 +33,6 @@ def average(frames: Iterator[Frame], request: Request) -> Fused:
 def reach() -> Reach:
     """Each pixel stands alone."""
     return Reach(0, levels=False)
+
+
+METHOD = Method(average, reach)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mfif._arrays import to_dtype, whole
-from mfif._frames import Frame
+from mfif.core.arrays import to_dtype, whole
+from mfif.core.frames import Frame
 from mfif.fusion._focus import around, channel_weights, patched
 from mfif.fusion._registry import Fused, Request
 from mfif.fusion._streaming import Ranking
-from mfif.kernels.jit import Array
-from mfif.kernels.separable import box_mean
+from mfif.kernels.filters.separable import box_mean
+from mfif.kernels.runtime.jit import Array
 
 _MOST_LEVELS = 10
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._arrays import whole
-from mfif._frames import Frame
-from mfif.fusion._registry import Fused, Request
+from mfif.core.arrays import whole
+from mfif.core.frames import Frame
+from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import fold
-from mfif.kernels.jit import Array
-from mfif.kernels.regions import drop_specks
-from mfif.kernels.separable import correlate
-from mfif.kernels.sift import ANGLES, CELLS, match
+from mfif.kernels.filters.separable import correlate
+from mfif.kernels.fusion.regions import drop_specks
+from mfif.kernels.fusion.sift import ANGLES, CELLS, match
+from mfif.kernels.runtime.jit import Array
 
 _SMALLEST_REGION = 3600
 _SEARCH_RADIUS = 3
@@ -84,3 +84,6 @@ def _energy(plane: Array) -> Array:
     pixels, pairs = np.ones(2 * _SEARCH_RADIUS + 1), np.ones(2 * _SEARCH_RADIUS)
     down, along = correlate(plane, [0, -1, 1], [1]), correlate(plane, [1], [0, -1, 1])
     return correlate(down**2, pairs, pixels) + correlate(along**2, pixels, pairs)
+
+
+METHOD = Method(dsift)

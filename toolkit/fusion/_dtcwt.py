@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pywt
 
-from mfif._frames import Frame
+from mfif.core.frames import Frame
 from mfif.fusion._bands import check_levels, fuse_wavelets
-from mfif.fusion._registry import Fused, Reach, Request
-from mfif.kernels.jit import Array
-from mfif.kernels.threads import parallel
+from mfif.fusion._registry import Fused, Method, Reach, Request
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 
 # Kingsbury's Q-shift filter with six taps that are not zero. Its delay is a quarter of a sample.
 _Q_SHIFT = (0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.5875183, 0, -0.11430184, 0, 0)
@@ -78,3 +78,6 @@ def _each_tree(step: Callable[..., Any], inputs: list[Any], level: int) -> list[
         return [step(inputs[tree], wavelets[tree], "periodization") for tree in range(start, stop)]
 
     return list(itertools.chain(*parallel(run, len(_TREES))))
+
+
+METHOD = Method(dtcwt, reach)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pywt
 
-from mfif._frames import Frame
+from mfif.core.frames import Frame
 from mfif.fusion._bands import check_levels, fuse_wavelets
-from mfif.fusion._registry import Fused, Reach, Request
-from mfif.kernels.jit import Array
+from mfif.fusion._registry import Fused, Method, Reach, Request
+from mfif.kernels.runtime.jit import Array
 
 
 def dwt(frames: Iterator[Frame], request: Request, *, wavelet: str = "db1", levels: int = 4) -> Fused:
@@ -43,3 +43,6 @@ def _taps(wavelet: str) -> int:
             f"wavelet is {wavelet!r}; pass a name from pywt.wavelist(kind='discrete'), such as 'db2'"
         )
     return pywt.Wavelet(wavelet).dec_len
+
+
+METHOD = Method(dwt, reach)

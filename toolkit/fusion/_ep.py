@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from mfif import filters
-from mfif._frames import Frame
+from mfif.core.frames import Frame
 from mfif.filters._inputs import margin_of
-from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import select
-from mfif.kernels.jit import Array
-from mfif.kernels.laplacian import laplacian_size
+from mfif.kernels.fusion.laplacian import laplacian_size
+from mfif.kernels.runtime.jit import Array
 
 # Chosen on simulated pairs: the most right decisions among the settings within 1 dB of a filter's best PSNR.
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -61,3 +61,6 @@ def _bind(name: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     if unknown := settings.keys() - own:
         raise TypeError(f"filter {name} has no option {min(unknown)!r}; it takes {', '.join(own)}")
     return function, own | SETTINGS.get(name, {}) | settings
+
+
+METHOD = Method(ep, reach)

@@ -2,19 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from mfif._frames import Frame
+from mfif.core.frames import Frame
+from mfif.core.levels import Levels
 from mfif.fusion._registry import Request
-from mfif.kernels import guided as guided_kernels
-from mfif.kernels.backend import CPU
-from mfif.kernels.jit import Array
-from mfif.kernels.planes import mix_channels
+from mfif.kernels.filters import guided as guided_kernels
+from mfif.kernels.fusion.blending import mix_channels
+from mfif.kernels.runtime.backend import CPU
+from mfif.kernels.runtime.jit import Array
 
 _LUMA = (0.299, 0.587, 0.114)
-_SAMPLES = 64
 
 
 def channel_weights(channels: int, request: Request) -> Array:
@@ -31,26 +30,7 @@ def grey(pixels: Array, request: Request, level: float) -> Array:
 
 def white_level(frame: Frame, request: Request) -> float:
     """Return the value that stands for white in a frame, which the papers take to be 255."""
-    if request.levels is not None:
-        return request.levels[frame.number]
-    return level_from(*(part[0] for part in survey(frame.pixels[None], request)))
-
-
-def survey(stack: Any, request: Request) -> tuple[Any, Any, Any]:
-    """Return a grid of samples and the extremes of each (H, W, C) frame. They are lazy for a Dask array."""
-    if request.focus_channel is not None:
-        stack = stack[..., request.focus_channel, None]
-    rows, columns = (-(-size // _SAMPLES) for size in stack.shape[1:3])
-    least = np.zeros(len(stack)) if stack.dtype.kind == "u" else stack.min(axis=(1, 2, 3))
-    return stack[:, ::rows, ::columns], least, stack.max(axis=(1, 2, 3))
-
-
-def level_from(samples: Array, least: float, most: float) -> float:
-    """Return the 99.9th percentile of a `survey`, which a few hot pixels cannot raise."""
-    rank = samples.size - 1 - samples.size // 1000
-    typical = np.partition(np.abs(samples, dtype=float), rank, axis=None)[rank]
-    # The bound keeps squares within float32 where an image is dark but for a few spots.
-    return max(float(typical), -float(least) / 1000, float(most) / 1000, float(np.finfo(np.float32).tiny))
+    return (frame.levels or Levels.of(frame.pixels)).channel(request.focus_channel).white()
 
 
 def patched(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -61,16 +41,16 @@ def patched(frames: Iterator[Frame]) -> Iterator[Frame]:
     reference = next(frames)
     yield reference
     for frame in frames:
-        if frame.cover is not None:
-            pixels = np.where(frame.covered()[..., None], frame.pixels, reference.pixels)
+        if frame.valid is not None:
+            pixels = np.where(frame.valid[..., None], frame.pixels, reference.pixels)
             frame = dataclasses.replace(frame, pixels=pixels)
         yield frame
 
 
 def where_covered(frame: Frame, plane: Array, otherwise: float = 0) -> Array:
     """Overwrite what `frame` does not cover in an (H, W) plane, and return the plane."""
-    if frame.cover is not None:
-        plane[~frame.covered()] = otherwise
+    if frame.valid is not None:
+        plane[~frame.valid] = otherwise
     return plane
 
 

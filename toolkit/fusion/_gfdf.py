@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._arrays import positive, whole
-from mfif._frames import Frame
+from mfif.core.arrays import positive, whole
+from mfif.core.frames import Frame
 from mfif.fusion._focus import guided
-from mfif.fusion._registry import Fused, Request
+from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import fold
-from mfif.kernels.jit import Array
-from mfif.kernels.planes import blend
-from mfif.kernels.regions import drop_specks_evenly
-from mfif.kernels.separable import box_mean
+from mfif.kernels.filters.separable import box_mean
+from mfif.kernels.fusion.blending import blend
+from mfif.kernels.fusion.regions import drop_specks_evenly
+from mfif.kernels.runtime.jit import Array
 
 _SMALLEST_REGION = 0.01
 
@@ -43,3 +43,6 @@ def gfdf(
         return guided(decision, first, radius, eps), *scores
 
     return fold(frames, request, rule)
+
+
+METHOD = Method(gfdf)

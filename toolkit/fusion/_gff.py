@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._arrays import positive, whole
-from mfif._frames import Frame
+from mfif.core.arrays import positive, whole
+from mfif.core.frames import Frame
 from mfif.fusion._focus import grey, guided, patched, where_covered, white_level
-from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import Ranking
-from mfif.kernels.jit import Array
-from mfif.kernels.laplacian import laplacian_size
-from mfif.kernels.layers import merge_layers
-from mfif.kernels.separable import correlate
-from mfif.kernels.threads import parallel
+from mfif.kernels.filters.separable import correlate
+from mfif.kernels.fusion.laplacian import laplacian_size
+from mfif.kernels.fusion.two_scale import merge_layers
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 
 _BASE_RADIUS = 15
 _GAUSSIAN = np.exp(-(np.arange(-5, 6) ** 2) / (2 * 5**2))
@@ -77,3 +77,6 @@ def _compete(stack: list[Frame], request: Request, level: float) -> Ranking:
     for frame, score in zip(stack[1:], scores, strict=True):
         ranking.add(frame, score)
     return ranking
+
+
+METHOD = Method(gff, reach)

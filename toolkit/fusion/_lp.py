@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._frames import Frame
+from mfif.core.frames import Frame
 from mfif.fusion._bands import Maps, check_levels
 from mfif.fusion._focus import channel_weights, patched
-from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import until_last
-from mfif.kernels.jit import Array
-from mfif.kernels.planes import mix_channels
-from mfif.kernels.pyramid import ZERO, combine, reduce
+from mfif.kernels.fusion.blending import mix_channels
+from mfif.kernels.fusion.pyramid import ZERO, combine, reduce
+from mfif.kernels.runtime.jit import Array
 
 
 def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
@@ -53,3 +53,6 @@ def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
 def reach(*, levels: int = 4) -> Reach:
     """Analysis and synthesis each spread a pixel over two samples of every level."""
     return Reach(4 << check_levels(levels), 1 << levels, levels=False)
+
+
+METHOD = Method(lp, reach)

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._arrays import positive, whole
-from mfif._frames import Frame
+from mfif.core.arrays import positive, whole
+from mfif.core.frames import Frame
 from mfif.fusion._average import average
 from mfif.fusion._focus import grey, patched, where_covered, white_level
-from mfif.fusion._registry import Fused, Request
+from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import Ranking
-from mfif.kernels.jit import Array
-from mfif.kernels.laplacian import laplacian_size
-from mfif.kernels.regions import drop_specks
-from mfif.kernels.separable import correlate
+from mfif.kernels.filters.separable import correlate
+from mfif.kernels.fusion.laplacian import laplacian_size
+from mfif.kernels.fusion.regions import drop_specks
+from mfif.kernels.runtime.jit import Array
 
 _UNDECIDED = -1
 # A block is not split if its best frame has this share of all the focus that its pixels could gain.
@@ -101,3 +101,6 @@ def _tidied(region: Array) -> Array:
     for least in 25, 1, 1, 25:
         region = correlate(region, np.ones(5)) >= least
     return drop_specks(region, _SMALLEST_REGION * region.size)
+
+
+METHOD = Method(quadtree)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif._arrays import positive, whole
-from mfif._frames import Frame
+from mfif.core.arrays import positive, whole
+from mfif.core.frames import Frame
 from mfif.fusion._focus import around
-from mfif.fusion._registry import Fused, Reach, Request
+from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import fold
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 
 def spatial_frequency(
@@ -52,3 +52,6 @@ def _frequencies(plane: Array, block: int) -> Array:
         lengths = np.diff(starts, append=size).astype(np.float32)
         energy = np.add.reduceat(energy, starts, axis) / np.expand_dims(lengths, 1 - axis)
     return np.sqrt(energy)
+
+
+METHOD = Method(spatial_frequency, reach)

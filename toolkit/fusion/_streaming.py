@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from mfif._frames import Frame
+from mfif.core.frames import Frame
 from mfif.fusion._focus import grey, where_covered, white_level
 from mfif.fusion._registry import Fused, Request
-from mfif.kernels.jit import Array
-from mfif.kernels.planes import blend, rank
+from mfif.kernels.fusion.blending import blend, rank
+from mfif.kernels.runtime.jit import Array
 
 
 class Ranking:
@@ -21,9 +21,9 @@ class Ranking:
 
     def add(self, frame: Frame, score: Array) -> None:
         """Take in a frame's (H, W) float32 score where it covers. The earlier frame wins a tie."""
-        height, width = score.shape
-        cover = np.full((height, 2), (0, width), np.int32) if frame.cover is None else frame.cover
-        rank(np.ascontiguousarray(score), cover, frame.number, self.best, self.worst, self._numbers)
+        if frame.valid is not None:  # The lowest score so far changes nothing.
+            score = np.where(frame.valid, score, self.worst)
+        rank(np.ascontiguousarray(score), frame.number, self.best, self.worst, self._numbers)
 
     def leads(self, frame: Frame) -> Array:
         """Return uint8 ones where `frame` has the highest score, and zeros elsewhere."""

@@ -34,6 +34,14 @@ class Metadata:
     """The file's type, such as ``"int16"``, if reading had to convert it to floats."""
     software: str = ""
     """The program to name as a written file's maker."""
+    from_stage: bool = False
+    """Whether the frame is a plane of a microscope's Z stack, by its file's axes or by a scanner's names."""
+    z_step: float | None = None
+    """The distance between the planes in micrometres."""
+    channel_colours: tuple[tuple[int, int, int] | None, ...] = ()
+    """The 8-bit red, green and blue in which a viewer shows each channel."""
+    display_ranges: tuple[tuple[float, float] | None, ...] = ()
+    """The values that a viewer shows as black and as full colour, for each channel."""
 
 
 def portable_exif(exif: Any) -> dict[int, Any]:

@@ -36,7 +36,7 @@ def imread(path: StrPath, *, alpha: bool = True, max_pixels: int = MAX_PIXELS) -
     Examples
     --------
     >>> import mfif, skimage.data
-    >>> mfif.io.imread(f"{skimage.data.data_dir}/astronaut.png").shape
+    >>> mfif.io.imread(f"{skimage.data.__path__[0]}/astronaut.png").shape
     (512, 512, 3)
     """
     planes = read_header(Path(path), max_pixels)

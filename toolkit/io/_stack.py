@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from mfif.core.axes import FIRST, LAST
+from mfif.core.source import Source, as_source
 from mfif.io._metadata import Metadata
 from mfif.io._paths import StrPath, as_names, find_images, group_by_name, is_raw, restarting_number
 from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
@@ -89,6 +91,25 @@ class Stack(Sequence[Array]):
         return self._planes[len(self) // 2].read(alpha=False)
 
 
+@as_source.register
+def _source(stack: Stack, axis: int = FIRST, channel_axis: int | None = LAST) -> Source:
+    if axis != 0 or channel_axis not in (-1, 3):
+        raise ValueError("a stack from files knows its axes; leave axis and channel_axis out")
+    metadata = stack.metadata(len(stack) // 2)
+    return Source(
+        stack,
+        len(stack),
+        stack.names,
+        channel_axis=-1,
+        colour=stack.shape[3:] == (3,) and not metadata.channels,
+        from_stage=metadata.from_stage,
+        pixel_size=metadata.pixel_size,
+        z_step=metadata.z_step,
+        thread_safe=True,
+        decodes=True,
+    )
+
+
 def open_stack(
     sources: StrPath | Iterable[StrPath], *, focus_axis: str | None = None, max_pixels: int = MAX_PIXELS
 ) -> Stack:
@@ -111,7 +132,7 @@ def open_stack(
     Examples
     --------
     >>> import mfif, skimage.data
-    >>> mfif.io.open_stack(f"{skimage.data.data_dir}/motorcycle_*.png").shape
+    >>> mfif.io.open_stack(f"{skimage.data.__path__[0]}/motorcycle_*.png").shape
     (2, 500, 741, 3)
     """
     stacks = open_stacks(sources, focus_axis=focus_axis, max_pixels=max_pixels)

@@ -13,7 +13,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
 from mfif.io._tiff_metadata import describe
-from mfif.kernels.threads import thread_count
+from mfif.kernels.runtime.threads import thread_count
 
 _UNNAMED = "IQ"  # tifffile's letters for a plain sequence of pages and for an unknown axis
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)

@@ -112,7 +112,7 @@ def _to_bytes(image: Array, path: StrPath) -> Array:
     peak = image.max()
     white = next(level for level in (255, 1023, 4095, 65535) if peak <= level)
     if white < 65535:
-        log.warning("The values reach only %d of 65535, so %d is white in %s.", peak, white, path)
+        log.warning("The values reach only %s of 65535, so %s is white in %s.", peak, white, path)
     return (np.arange(white + 1) * (255 / white)).round().astype(np.uint8)[image]
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics._images import Images
 from mfif.metrics._levels import Colour, stack_levels
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ from math import inf, log
 
 import numpy as np
 
-from mfif.kernels.jit import Array
 from mfif.kernels.metrics.levels import count_pairs
-from mfif.kernels.threads import parallel
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mfif._arrays import check_layout, not_finite, positive
-from mfif.kernels.jit import Array
+from mfif.core.arrays import check_layout, not_finite, positive
 from mfif.kernels.metrics.levels import to_grey
-from mfif.kernels.threads import parallel
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 
 Colour = Literal["grey", "channels"]
 

@@ -5,9 +5,9 @@ from math import inf, pi, sqrt
 
 import numpy as np
 
-from mfif.kernels.jit import Array
 from mfif.kernels.metrics.contrast import contrast_sum
 from mfif.kernels.metrics.windows import blur, moments
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch
 from mfif.metrics._spectral import filter_spectrum

@@ -4,10 +4,10 @@ from math import log, pi, sqrt
 
 import numpy as np
 
-from mfif.kernels.jit import Array
 from mfif.kernels.metrics.phase import EPSILON, add_orientation
 from mfif.kernels.metrics.windows import moments
-from mfif.kernels.threads import parallel, thread_count
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel, thread_count
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._tiles import gaussian, sum_tiles

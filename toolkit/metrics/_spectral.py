@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mfif.kernels.jit import Array
-from mfif.kernels.threads import parallel
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 
 STRIP = 32
 

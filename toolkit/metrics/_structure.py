@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.jit import Array
 from mfif.kernels.metrics.similarity import similarity_sums
 from mfif.kernels.metrics.windows import moments
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared
 from mfif.metrics._statistics import edge_strength

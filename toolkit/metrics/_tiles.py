@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mfif.kernels.jit import Array
-from mfif.kernels.threads import parallel
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import parallel
 
 Border = Literal["constant", "edge", "reflect"] | None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mfif.kernels.jit import Array
+from mfif.kernels.runtime.jit import Array
 from mfif.metrics._evaluate import METRICS, Metric, score
 from mfif.metrics._images import Images
 from mfif.metrics._levels import Colour

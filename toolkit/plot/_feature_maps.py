@@ -2,7 +2,6 @@
 
 import math
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,10 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 
 from mfif import filters
-from mfif._frames import checked_frames
-from mfif.fusion._registry import Request
-from mfif.fusion._ynet import default_reduction, input_mix, measure
-from mfif.kernels.backend import CPU
-from mfif.kernels.jit import Array
-from mfif.kernels.reduce import reduce
-from mfif.models.graph import STRIDE
-from mfif.models.runtime import Network
+from mfif.core.frames import read_frames
+from mfif.core.source import as_source
+from mfif.fusion import network_on_pair
+from mfif.kernels.runtime.jit import Array
 from mfif.plot._panels import new_figure, show
 
 CLASSICAL = {
@@ -46,16 +41,8 @@ def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None)
     >>> import numpy as np, mfif
     >>> figure = mfif.plot.feature_maps(*np.random.default_rng(0).random((2, 64, 64)))
     """
-    frames = [frame.pixels for frame in checked_frames([a, b], 0, "cpu")]
-    reduction = default_reduction(frames[0].shape)
-    height, width = (math.ceil(length / reduction) for length in frames[0].shape[:2])
-    padded = (math.ceil(length / STRIDE) * STRIDE for length in (height, width))
-    network = Network(CPU, *padded, model=None if model is None else Path(model))  # type: ignore[misc]
-    of_a, of_b = (measure(CPU.sample(frame), Request()) for frame in frames)
-    mix = input_mix(of_a.joined(of_b), Request())
-    for frame, planes in zip(frames, network.inputs, strict=True):
-        reduce(CPU, frame, mix, reduction, (0, 0), planes)
-    network.run()
+    a, b = read_frames(as_source([a, b]), 0, "cpu")
+    network, height, width = network_on_pair(a, b, model)
 
     greys = [planes[0, :3, :height, :width].mean(0) / 4 for planes in network.inputs]
     first, second = (abs(ndimage.laplace(grey)) for grey in greys)
@@ -73,7 +60,7 @@ def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None)
         axes.set_axis_off()
     for column, node in zip(grid[1:, 1:].T, network.nodes, strict=False):
         maps = [_odd(network.buffers[name][0]) for name in (node.features, node.output)]
-        strongest, scale = maps[1].std(axis=(1, 2)).argmax(), len(network.logit) // maps[0].shape[1]
+        strongest, scale = maps[1].std(axis=(1, 2)).argmax(), network.inputs[0].shape[2] // maps[0].shape[1]
         for axes, stage, values in zip(column, ("before", "after"), maps, strict=True):
             values = values[strongest].repeat(scale, 0).repeat(scale, 1)[:height, :width]
             r = np.corrcoef(values.ravel(), reference.ravel())[0, 1] if values.std() * reference.std() else 0

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mfif._arrays import as_image
 from mfif.comparison._text import printable
-from mfif.kernels.jit import Array
+from mfif.core.arrays import as_image
+from mfif.kernels.runtime.jit import Array
 
 PANEL = 2.6
 """The longer side of a panel, in inches."""

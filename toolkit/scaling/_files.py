@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 import mfif
-from mfif._frames import checked_frames
 from mfif.alignment import aligned
+from mfif.core.frames import read_frames
+from mfif.core.source import Source
 from mfif.io import Metadata, Stack
 from mfif.io._output import check_distinct
 from mfif.io._stack import FUSED, MAP
-from mfif.kernels.jit import Array
-from mfif.kernels.threads import thread_count
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import thread_count
+from mfif.pipeline._tiles import Window
 from mfif.scaling._open import tiff_frames, zarr_frames
 from mfif.scaling._save import check_target, save_all
-from mfif.scaling._stacks import Window, find_reach
-from mfif.scaling._tiles import Frames, as_dask, dask
+from mfif.tiling import Frames, as_dask, dask
 
 _PROBE = 1024  # the side of the squares in which motion is looked for
 
@@ -51,10 +52,9 @@ class TiledJob:
     @functools.cached_property
     def obstacle(self) -> str | None:
         """Why tiles would not give the result that was asked for, or None if they would."""
-        options = dict(self.options)
-        method, align = options.pop("method"), options.pop("align")
+        align = self.options["align"]
         try:
-            find_reach(method, self.frames.shape[1:], options)
+            mfif.fuse(as_dask(self.frames), **{**self.options, "align": False})
         except ValueError as error:
             return str(error)
         if "depth" in self.maps:
@@ -94,7 +94,10 @@ class TiledJob:
         }
         for corner in corners:
             square = Window(self.frames, tuple(slice(start, start + _PROBE) for start in corner))
-            given, copies = itertools.tee(checked_frames(square, self.options.get("reference")))
-            if any(frame is not same for frame, same in zip(aligned(given, "auto"), copies, strict=True)):
+            source = Source(square, self.frames.shape[0])
+            given, copies = itertools.tee(read_frames(source, self.options.get("reference")))
+            if any(
+                frame is not same for frame, same in zip(aligned(given, source, "auto"), copies, strict=True)
+            ):
                 return True
         return False

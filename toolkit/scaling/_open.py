@@ -11,7 +11,7 @@ import numpy as np
 from mfif.io import Metadata, Stack, open_stack
 from mfif.io._paths import StrPath, as_names, is_zarr
 from mfif.io._plane import Array, Unsupported, reading
-from mfif.scaling._tiles import TILE, Frames, as_dask
+from mfif.tiling import TILE, Frames, as_dask
 
 _MICROMETRES = {"nanometer": 1e-3, "micrometer": 1.0, "millimeter": 1e3}
 

@@ -13,7 +13,7 @@ import numpy as np
 from mfif.io import Metadata, atomic_write, check_output
 from mfif.io._paths import StrPath, is_zarr
 from mfif.io._plane import Array
-from mfif.scaling._tiles import as_dask, da
+from mfif.tiling import as_dask, da
 
 _SIDE = 256  # of a TIFF's tiles
 

@@ -1,0 +1,1 @@
+"""Measuring the motion between frames, and warping them."""

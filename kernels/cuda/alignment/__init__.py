@@ -1,0 +1,1 @@
+"""The CUDA forms of `mfif.kernels.alignment`."""

@@ -1,0 +1,92 @@
+"""Folding a frame into the composite on the GPU, with a thread for each pixel."""
+
+from typing import Any
+
+import numpy as np
+
+from mfif.kernels.cuda.runtime.backend import Gpu
+from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel, rounded
+from mfif.kernels.domain_transform.formulas import ONE, ZERO, step
+from mfif.kernels.fusion.decision import CERTAIN, confidence, locate, share
+from mfif.kernels.fusion.fold import Composite
+
+
+def begin(gpu: Gpu, frame: Any, number: int, maps: bool) -> Composite:
+    """See `mfif.kernels.fusion.fold.begin`."""
+    shape = frame.shape[:2] if maps else (1, 0)
+    composite = Composite(gpu.copy(frame), gpu.empty(shape, np.int32), gpu.empty(shape), gpu.empty(shape))
+    if maps:
+        gpu.launch_2d(_begin, shape, *composite[1:], number)
+    return composite
+
+
+@gpu_kernel
+def _begin(index: Any, lead: Any, certainty: Any, number: int) -> None:
+    x, y = cuda.grid(2)
+    if y < index.shape[0] and x < index.shape[1]:
+        index[y, x], lead[y, x], certainty[y, x] = number, ONE, ZERO
+
+
+def fold(
+    gpu: Gpu,
+    composite: Composite,
+    frame: Any,
+    number: int,
+    valid: Any,
+    logit: Any,
+    reduction: int,
+    deciding: range,
+    slack: float,
+) -> None:
+    """See `mfif.kernels.fusion.fold.fold`."""
+    mask = gpu.empty((1, 1), bool) if valid is None else valid
+    settings = np.float32(1 / reduction), deciding.start, deciding.stop, np.float32(slack), gpu.top(frame)
+    gpu.launch_2d(_fold, frame.shape[:2], *composite, frame, number, mask, valid is None, logit, *settings)
+
+
+@gpu_kernel
+def _fold(
+    image: Any,
+    index: Any,
+    lead: Any,
+    certainty: Any,
+    frame: Any,
+    number: int,
+    valid: Any,
+    whole: bool,
+    logit: Any,
+    spacing: float,
+    first_deciding: int,
+    end_deciding: int,
+    slack: float,
+    top: float,
+) -> None:
+    x, y = cuda.grid(2)
+    if y >= frame.shape[0] or x >= frame.shape[1] or not (whole or valid[y, x]):
+        return
+    upper, lower, down = locate(y, spacing, logit.shape[0])
+    left, right, across = locate(x, spacing, logit.shape[1])
+    value = step(
+        step(logit[upper, left], logit[lower, left], down),
+        step(logit[upper, right], logit[lower, right], down),
+        across,
+    )
+    weight = ONE if value > ZERO else ZERO
+    if abs(value) < CERTAIN:
+        contrast = ZERO
+        for c in range(first_deciding, end_deciding):
+            contrast = max(contrast, abs(np.float32(frame[y, x, c]) - np.float32(image[y, x, c])))
+        weight = np.float32(share(value, contrast, slack))
+    for c in range(frame.shape[2] if weight > ZERO else 0):
+        if weight == ONE:
+            image[y, x, c] = frame[y, x, c]
+        else:
+            image[y, x, c] = rounded(
+                step(np.float32(image[y, x, c]), np.float32(frame[y, x, c]), weight), top
+            )
+    if index.size:
+        certainty[y, x] = max(certainty[y, x], confidence(value))
+        remaining = lead[y, x] * (ONE - weight)
+        lead[y, x] = max(weight, remaining)
+        if weight > remaining:
+            index[y, x] = number

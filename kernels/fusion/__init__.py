@@ -1,0 +1,1 @@
+"""The steps of Y-Net's fold and of the classical fusion methods."""

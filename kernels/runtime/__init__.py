@@ -1,0 +1,1 @@
+"""How kernels compile, are cached, share the cores and find their device."""

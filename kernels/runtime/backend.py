@@ -1,0 +1,138 @@
+"""Where arrays live. Code that serves both the CPU and the GPU allocates through a `Backend`."""
+
+import functools
+import importlib
+import itertools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mfif.kernels.runtime.threads import parallel
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Return the rows and columns, at most 128 of each, on which an image's statistics are measured."""
+    # An odd step does not lock onto a sensor's mosaic or a codec's blocks.
+    steps = (-(-length // 128) | 1 for length in shape[:2])
+    return tuple(slice(step // 2, None, step) for step in steps)
+
+
+def _gathered(image: Any, dtype: DTypeLike) -> Any:
+    """Copy a strided image a channel at a time. NumPy would start its inner loop anew for each pixel."""
+    out = np.empty(image.shape, dtype)
+
+    def band(start: int, stop: int) -> None:
+        for top, channel in itertools.product(range(start, stop, 64), range(image.shape[2])):
+            part = slice(top, min(top + 64, stop)), slice(None), channel
+            out[part] = image[part]
+
+    parallel(band, len(image), cost=image[0].size)
+    return out
+
+
+class Backend:
+    """The CPU. `cuda.backend.Gpu` offers the same operations on a GPU."""
+
+    simulated = False
+    """Whether Numba's CUDA simulator stands in for a GPU. It can run only one kernel at a time."""
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Any:
+        """Allocate a contiguous array."""
+        return np.empty(shape, dtype)
+
+    def put(self, array: Any) -> Any:
+        """Return a contiguous array on this device, without a copy if it is one already."""
+        return np.ascontiguousarray(array)
+
+    def view(self, array: Any) -> Any:
+        """Return another library's array on this device as one that kernels take, without a copy."""
+        return np.asarray(array)
+
+    def put_image(self, image: Any, channel_axis: int | None) -> Any:
+        """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
+        image = np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
+        dtype = image.dtype.newbyteorder("=")
+        if image.shape[2] <= 4 and not image[0].flags.c_contiguous:
+            return _gathered(image, dtype)
+        # Numba would compile every kernel again for read-only arrays.
+        return np.require(image, dtype, ["C", "A", "W"])
+
+    def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
+        """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
+        return image[window].copy()
+
+    def get_image(self, image: Any, channel_axis: int | None) -> Any:
+        """Like `get`, and undo `put_image`."""
+        if channel_axis is None:
+            return self.get(image.reshape(image.shape[:2]))
+        return np.moveaxis(self.get(image), -1, channel_axis)
+
+    def get(self, array: Any) -> Any:
+        """Return a result as the kind of array that the caller passed in."""
+        return array
+
+    def address(self, array: Any) -> int:
+        """Return where a contiguous array's first value lies."""
+        return array.ctypes.data
+
+    def shared(self, shape: tuple[int, ...]) -> Any:
+        """Allocate a float32 array that ONNX Runtime reads or writes too."""
+        return self.empty(shape)
+
+    def place(self) -> tuple[str, int]:
+        """Return ONNX Runtime's name and number for the device that holds `shared` arrays."""
+        return "cpu", 0
+
+    def providers(self) -> list[tuple[str, dict[str, str]]]:
+        """Return ONNX Runtime's execution provider for this device, with its options."""
+        return [("CPUExecutionProvider", {})]
+
+    def run_session(self, session: Any, binding: Any) -> None:
+        """Run an ONNX Runtime session on its bound arrays, after the kernels so far."""
+        session.run_with_iobinding(binding)
+
+    def to_host(self, array: Any) -> Any:
+        """Return an array's values as a NumPy array."""
+        return array
+
+    def sample(self, image: Any) -> Any:
+        """Return an (H, W, C) image's pixels on `sample_grid` as a NumPy array."""
+        return image[sample_grid(image.shape)]
+
+
+CPU = Backend()
+
+
+def has_cuda_form(function: Callable[Concatenate[Backend, P], R]) -> Callable[Concatenate[Backend, P], R]:
+    """Send a call on a GPU to the function of the same name and place under `mfif.kernels.cuda`."""
+    module = function.__module__.replace("mfif.kernels.", "mfif.kernels.cuda.", 1)
+
+    @functools.wraps(function)
+    def dispatch(backend: Backend, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        form = function if backend is CPU else getattr(importlib.import_module(module), function.__name__)
+        return form(backend, *args, **kwargs)
+
+    return dispatch
+
+
+def on_gpu(array: Any) -> bool:
+    """Tell whether `array` is a CuPy, PyTorch or Numba array on a GPU."""
+    return getattr(array, "is_cuda", False) or hasattr(array, "__cuda_array_interface__")
+
+
+def choose_backend(device: str | None, array: Any) -> Backend:
+    """Return the backend that `device` names, or with None the one where `array` lives."""
+    if device not in (None, "cpu", "cuda"):
+        raise ValueError(f"device is {device!r}; pass 'cpu', 'cuda' or None")
+    if device == "cpu" and on_gpu(array):
+        raise ValueError("device is 'cpu', but the data is on a GPU; copy it to a NumPy array first")
+    if device == "cuda" or on_gpu(array):
+        from mfif.kernels.cuda.runtime.backend import Gpu
+
+        return Gpu(array)
+    return CPU

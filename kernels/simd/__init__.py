@@ -1,0 +1,1 @@
+"""Explicit vectors, for CPU loops that LLVM would not vectorise."""

@@ -1,0 +1,76 @@
+"""What the filters that alternate between rows and columns share.
+
+They work on sheets: (rows, planes, columns) float32 arrays that are padded to whole vectors both ways.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.simd.cross_lane import weight_exp2
+from mfif.kernels.simd.rows import aligned, contrast, padded, raw, read_row
+from mfif.kernels.simd.vectors import LANES, prefetch, store, transpose
+
+
+class Edges(NamedTuple):
+    """A `raw` guide, and how the differences Δ between its pixels become links."""
+
+    guide: Array
+    scale: np.float32
+    decaying: bool
+    """Whether a link is ``exp(-scale·‖Δ‖₂)``, or else the distance ``1 + scale·‖Δ‖₁``."""
+
+    @classmethod
+    def of(cls, guide: Array, scale: float, decaying: bool) -> "Edges":
+        """Describe an (H, W, G) guide."""
+        return cls(raw(guide), np.float32(min(scale, 1e20)), decaying)
+
+    def new_rows(self) -> Array:
+        """Return scratch space for `link`."""
+        return aligned((2, self.guide.shape[2], padded(self.guide.shape[1] + 1)))
+
+
+def new_sheet(height: int, planes: int, width: int) -> Array:
+    """Allocate a sheet."""
+    return aligned((-(-height // LANES) * LANES, planes, padded(width)), make=np.empty)
+
+
+@lean_kernel
+def turn(source: Array, at: int, height: int, width: int, target: Array, to: int) -> None:
+    """Transpose part of a plane into another sheet. `at` and `to` are the flat indices of the corners."""
+    stride, step = source.shape[1] * source.shape[2], target.shape[1] * target.shape[2]
+    for y in range(0, height, LANES):
+        for x in range(0, width, LANES):
+            if width <= LANES:  # The processor does not foresee steps as long as a row.
+                for row in range(y + LANES, y + 2 * LANES):
+                    prefetch(source, at + row * stride)
+            transpose(source, at + y * stride + x, stride, target, to + x * step + y, step)
+
+
+@lean_kernel
+def link(
+    edges: Edges, rows: Array, sheet: Array, top: int, start: int, stop: int, left: int, right: int
+) -> None:
+    """Link the pixels in ``[start:stop, left:right]`` to their right and their lower neighbours.
+
+    The links go to the last two planes of `sheet`, whose first row is row `top` of the guide. Those to the
+    right of the last column are undefined.
+    """
+    guide, scale, decaying = edges
+    _, guides, step = rows.shape
+    _, planes, pitch = sheet.shape
+    read_row(guide, start, left, right - left, rows, start % 2 * guides * step, step)
+    for y in range(start, stop):
+        here, below = y % 2 * guides * step, (y + 1) % 2 * guides * step
+        read_row(guide, min(y + 1, len(guide) - 1), left, right - left, rows, below, step)
+        for plane, neighbour in (planes - 2, here + 1), (planes - 1, below):
+            to = ((y - top) * planes + plane) * pitch + left
+            for x in range(0, right - left, LANES):
+                change = contrast(rows, here + x, neighbour + x, step, guides, decaying and guides > 1)
+                if decaying:
+                    length = math.sqrt(change) if guides > 1 else change
+                    store(sheet, to + x, weight_exp2(length * (scale * np.float32(-1 / math.log(2)))), LANES)
+                else:
+                    store(sheet, to + x, change * scale + 1, LANES)

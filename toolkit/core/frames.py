@@ -1,0 +1,114 @@
+"""Frames on their way from a source to a fusion method, one at a time."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from mfif.core.arrays import as_image
+from mfif.core.axes import Unset, check_channels_last
+from mfif.core.levels import Levels
+from mfif.core.report import FrameRecord
+from mfif.core.source import Source, check_count
+from mfif.kernels.runtime.backend import CPU, Backend, choose_backend
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import read_ahead, thread_count
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """One checked frame of a stack."""
+
+    pixels: Array
+    """Contiguous (H, W, C) values in the caller's dtype, on `backend`. Never written to."""
+    record: FrameRecord
+    ndim: int = 3
+    """The number of axes that it came with."""
+    valid: Array | None = None
+    """An (H, W) boolean mask, on `backend`, of the pixels that may have weight; None if all may. The others
+    hold plausible values, since filters reach into them."""
+    transform: Array = dataclasses.field(default_factory=lambda: np.eye(3))
+    """The 3×3 matrix that takes (x, y, 1) in the reference to this frame as the caller gave it."""
+    backend: Backend = CPU
+    levels: Levels | None = None
+    """If this is one tile of a larger frame, the levels of the whole."""
+
+    @property
+    def number(self) -> int:
+        """The position in the caller's stack."""
+        return self.record.number
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.record.name
+
+    def sample(self) -> Array:
+        """Return the whole frame's pixels on `sample_grid`, as a NumPy array."""
+        return self.backend.sample(self.pixels) if self.levels is None else self.levels.sample
+
+
+def visiting_order(count: int, reference: int | None) -> list[int]:
+    """Return frame numbers from the reference up to the last, then from the reference down to the first."""
+    if reference is None:
+        reference = count // 2
+    if reference not in range(-count, count):
+        raise ValueError(f"reference is {reference!r}, but there are {count} frames")
+    reference %= count
+    return [*range(reference, count), *range(reference - 1, -1, -1)]
+
+
+def read_frames(source: Source, reference: int | None = None, device: str | None = None) -> Iterator[Frame]:
+    """Yield at least two frames of one shape and dtype, in `visiting_order` unless they are an iterator's.
+
+    Where it pays, the next frame is decoded or uploaded on another thread.
+    """
+    frames = _checked(source, reference, device)
+    if device == "cuda":
+        ahead = source.thread_safe and not choose_backend(device, None).simulated
+    else:
+        ahead = source.thread_safe and source.decodes and thread_count() > 1
+    return read_ahead(frames) if ahead else frames
+
+
+def drained(items: list[T]) -> Iterator[T]:
+    """Yield a list's items and let go of them, since a frame can be large."""
+    while items:
+        yield items.pop(0)
+
+
+def _checked(source: Source, reference: int | None, device: str | None) -> Iterator[Frame]:
+    first = backend = None
+    count = 0
+    for number, given in _numbered(source, reference):
+        name = source.name(number)
+        backend = backend or choose_backend(device, given)
+        pixels = as_image(given, name, source.channel_axis, backend, any_scale=True)
+        if isinstance(source.channel_axis, Unset):
+            check_channels_last(pixels.shape[0], pixels.shape[2])
+        if source.count is None:  # An iterator may write the next frame into the same memory.
+            pixels = backend.copy(pixels)
+        frame = Frame(pixels, FrameRecord(number, name), np.ndim(given), backend=backend)
+        layout = frame.pixels.shape[: frame.ndim], frame.pixels.dtype
+        first = first or (name, *layout)
+        for what, seen, expected in zip(("shape", "dtype"), layout, first[1:], strict=True):
+            if seen != expected:
+                raise ValueError(f"{name} has {what} {seen}, but {first[0]} has {expected}; they must match")
+        count += 1
+        yield frame
+    check_count(count)
+
+
+def _numbered(source: Source, reference: int | None) -> Iterable[tuple[int, Array]]:
+    frames = source.frames
+    if isinstance(frames, Iterator):
+        if reference not in (None, 0):
+            raise ValueError(
+                f"reference is {reference!r}, but an iterator's is its first frame; pass a sequence"
+            )
+        return enumerate(frames)
+    check_count(source.count or 0)
+    return ((number, frames[number]) for number in visiting_order(source.count or 0, reference))

@@ -1,0 +1,43 @@
+"""Where a frame's values lie, measured on the whole frame so that every tile of it agrees."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mfif.kernels.runtime.backend import sample_grid
+from mfif.kernels.runtime.jit import Array
+
+_WHITE_SAMPLES = 64  # The rows and columns on which the white level is measured
+
+
+class Levels(NamedTuple):
+    """A few of a frame's values, which stand for all. The last axis of each array is the channels'."""
+
+    sample: Array
+    """The pixels on `sample_grid`."""
+    coarse: Array
+    """At most 64 × 64 pixels."""
+    least: Array
+    most: Array
+
+    @classmethod
+    def of(cls, image: Any) -> "Levels":
+        """Measure an (H, W, C) image. The fields are lazy for a Dask array."""
+        rows, columns = (-(-size // _WHITE_SAMPLES) for size in image.shape[:2])
+        # Reducing whole rows first keeps NumPy's inner loop long.
+        least = np.zeros(image.shape[2]) if image.dtype.kind == "u" else image.min(axis=0).min(axis=0)
+        return cls(
+            image[sample_grid(image.shape)], image[::rows, ::columns], least, image.max(axis=0).max(axis=0)
+        )
+
+    def channel(self, number: int | None) -> "Levels":
+        """Return the levels of one channel, or with None of all."""
+        return self if number is None else Levels(*(values[..., number, None] for values in self))
+
+    def white(self) -> float:
+        """Return the 99.9th percentile, which a few hot pixels cannot raise."""
+        rank = self.coarse.size - 1 - self.coarse.size // 1000
+        typical = float(np.partition(np.abs(self.coarse, dtype=float), rank, axis=None)[rank])
+        # The bound keeps squares within float32 where an image is dark but for a few spots.
+        peak = max(-float(self.least.min()), float(self.most.max()))
+        return max(typical, peak / 1000, float(np.finfo(np.float32).tiny))

@@ -1,0 +1,170 @@
+"""A function of whole images, run on overlapping tiles of a Dask array."""
+
+import dataclasses
+import itertools
+import operator
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mfif.core.source import is_lazy
+from mfif.kernels.runtime.jit import Array
+
+try:
+    import dask
+    import dask.array as da
+
+    # `convert_legacy_graph` has no public name. Dask 2025.1, the oldest that is supported, has it.
+    from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
+    from dask.highlevelgraph import HighLevelGraph
+except ImportError as error:
+    raise ImportError("working tile by tile needs Dask; install mfif with its dask extra") from error
+
+__all__ = ["Frames", "Tiles", "as_dask", "da", "dask", "stored"]
+
+TILE = 2048
+"""The side of a tile, unless the chunks are smaller or the margin is wide."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Frames:
+    """A stored stack for Dask to read. `read` takes slices of frames, rows and columns, with no steps."""
+
+    read: Callable[[slice, slice, slice], Array]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunks: tuple[int, ...]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, key: tuple[slice, ...]) -> Array:
+        return self.read(*key[:3])
+
+
+def as_dask(array: Any) -> Any:
+    """Return a Zarr array, a list of lazy frames or any other array as a Dask array."""
+    if isinstance(array, list | tuple):
+        frames = [as_dask(frame) for frame in array]
+        if len(dtypes := {frame.dtype.name for frame in frames}) > 1:
+            raise ValueError(f"the frames have the dtypes {', '.join(sorted(dtypes))}; they must match")
+        return da.stack(frames)
+    if isinstance(array, Frames):
+        # Dask would merge later indices, such as steps, into its own getter.
+        array = da.from_array(
+            array, array.chunks, name=False, getitem=Frames.__getitem__, meta=np.empty(0, array.dtype)
+        )
+    elif not isinstance(array, da.Array):
+        # A random name saves hashing the data.
+        array = da.from_array(array, getattr(array, "chunks", TILE), name=False)
+    if np.isnan(array.shape).any():
+        raise ValueError("the Dask array's size is unknown; call its compute_chunk_sizes() first")
+    return array
+
+
+def stored(frames: Any) -> Any:
+    """Return the Zarr array or the files that a Dask array reads and does nothing else to, or None."""
+    source = frames.dask.get(f"original-{frames.name}")
+    return source if is_lazy(source) or isinstance(source, Frames) else None
+
+
+class Tiles:
+    """A grid over an image of `size`, whose tiles start at multiples of `step` and overlap by `margin`."""
+
+    def __init__(self, size: tuple[int, ...], chunks: tuple[int, ...], margin: int, step: int = 1) -> None:
+        self.margin = -(-margin // step) * step
+        # Small tiles would be mostly margin.
+        sides = [max(min(max(chunk, 4 * self.margin), TILE), 2 * self.margin) for chunk in chunks]
+        self.sides = tuple(-(-side // step) * step for side in sides)
+        # A last tile that is thinner than the margin joins the one before it.
+        self.edges = [
+            [*range(0, max(length - self.margin, 1), side), length]
+            for length, side in zip(size, self.sides, strict=True)
+        ]
+        self.chunks = tuple(tuple(np.diff(edges).tolist()) for edges in self.edges)
+
+    def with_margins(self, array: Any, axis: int, shared: Any) -> Any:
+        """Return a Dask array with one block a tile, margins included. `axis` is that of its rows."""
+        array = array if shared is None else _after(array, shared)
+        leading = (-1,) * axis
+        array = array.rechunk((*leading, *self.chunks, *array.shape[axis + 2 :]))
+        depth = {at: self.margin if array.numblocks[at] > 1 else 0 for at in (axis, axis + 1)}
+        blocks = da.overlap.overlap(array, depth, "none", allow_rechunk=False)
+        return blocks, (*["n"] * axis, "y", "x", *[blocks.name] * (array.ndim - axis - 2))
+
+    def map(
+        self,
+        function: Callable[..., Sequence[Array]],
+        inputs: Sequence[Any],
+        shared: Any,
+        outputs: Sequence[tuple[tuple[int, ...], Any]],
+    ) -> list[Any]:
+        """Return the lazy results of ``function(window, shared, *blocks)``, joined without their margins.
+
+        `window` is a tile's rows and columns, margins included. `shared` is a Delayed that every tile needs,
+        or None, and `inputs` come from `with_margins`. `outputs` has each result's channel axis and dtype.
+        """
+
+        def run(row: Array, column: Array, shared: Any, *blocks: Any) -> list[Array]:
+            outer, inner = self._spans(row.item(), column.item())
+            return [result[inner].copy() for result in function(outer, shared, *map(_only, blocks))]
+
+        common = (None, None) if shared is None else (da.from_delayed(shared, (), object), "")
+        rows, columns = (da.arange(len(chunks), chunks=1) for chunks in self.chunks)
+        results = da.blockwise(
+            run,
+            "yx",
+            *itertools.chain((rows, "y", columns, "x", *common), *inputs),
+            align_arrays=False,
+            adjust_chunks=dict(zip("yx", self.chunks, strict=True)),
+            meta=np.empty((0, 0), object),
+            name=f"mfif-tile-{uuid.uuid4().hex}",
+        )
+        return [
+            results.map_blocks(
+                operator.itemgetter(number),
+                chunks=(*self.chunks, *channels),
+                new_axis=[2] if channels else None,
+                meta=np.empty((0,) * (2 + len(channels)), dtype),
+            ).rechunk(dict(enumerate(self.sides)))  # Zarr takes even chunks only.
+            for number, (channels, dtype) in enumerate(outputs)
+        ]
+
+    def _spans(self, row: int, column: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+        """Return where a tile with its margins lies in the image, and where the tile lies within that."""
+        outer, inner = [], []
+        for edges, at in zip(self.edges, (row, column), strict=True):
+            start = max(edges[at] - self.margin, 0)
+            outer.append(slice(start, min(edges[at + 1] + self.margin, edges[-1])))
+            inner.append(slice(edges[at] - start, edges[at + 1] - start))
+        return tuple(outer), tuple(inner)
+
+
+def _after(array: Any, first: Any) -> Any:
+    """Return a copy of `array` whose tasks start only once the Delayed `first` is done.
+
+    Otherwise every chunk that `first` has read would wait in memory for its second use. Dask's own `bind` is
+    meant for this, but loses dependencies in sliced arrays.
+    """
+    name = f"again-{uuid.uuid4().hex}"
+    nodes = convert_legacy_graph(dict(array.dask))
+    tasks = {key: node for key, node in nodes.items() if not isinstance(node, DataNode)}
+    copies = {key: (f"task-{name}", number) for number, key in enumerate(tasks)}
+    layer: dict[Any, Any] = {}
+    for key, copy in copies.items():
+        layer[copy] = tasks[key].substitute(copies, key=copy)
+        if copies.keys().isdisjoint(tasks[key].dependencies):
+            layer[copy] = Task(copy, lambda chunk, _: chunk, layer[copy], TaskRef(first.key))
+    for block in np.ndindex(array.numblocks):
+        key = (array.name, *block)
+        layer[(name, *block)] = Alias((name, *block), copies.get(key, key))
+    graph = HighLevelGraph.from_collections(name, layer, [array, first])
+    return da.Array(graph, name, array.chunks, meta=array)
+
+
+def _only(blocks: Any) -> Array:
+    """Unwrap the lists that `blockwise` makes along the axes that the result lacks."""
+    return _only(blocks[0]) if isinstance(blocks, list) else blocks
