@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less
 
-SHARP, EXACT = np.float32(0.2), np.float32(1 / 12)
+SHARP, EXACT = float32(0.2), float32(1 / 12)
 """Kernels: one that keeps as much detail as Lanczos-3, and Keys's, which moves smooth images most exactly."""
-HALF, TWO = np.float32(0.5), np.float32(2)
+HALF, TWO = float32(0.5), float32(2)
 
 
 @formula
@@ -44,7 +44,7 @@ def block_means(backend: Backend, image: Array, factor: int, scale: float) -> Ar
     height, width, channels = image.shape
     out = np.empty((2, channels, height // factor, width // factor), np.float32)
     parallel(
-        _block_means, out.shape[2], image, factor, np.float32(scale), out, cost=factor * width * channels / 10
+        _block_means, out.shape[2], image, factor, float32(scale), out, cost=factor * width * channels / 10
     )
     return out
 
@@ -61,7 +61,7 @@ def warp(
     matrix: Array,
     tone: Array,
     reference: Array,
-    sharpness: np.float32 = SHARP,
+    sharpness: float = SHARP,
 ) -> Array:
     """Return `image` sampled at ``matrix @ (x, y, 1)``, repeating its edges.
 
@@ -82,7 +82,7 @@ def fill(backend: Backend, image: Array, cover: Array, reference: Array) -> None
 
 
 @kernel
-def _block_means(image: Array, factor: int, scale: np.float32, out: Array, start: int, stop: int) -> None:
+def _block_means(image: Array, factor: int, scale: float, out: Array, start: int, stop: int) -> None:
     _, width, channels = image.shape
     length = width * channels
     sums = np.zeros((2, length + LANES), np.float32)
@@ -119,7 +119,7 @@ def _run(position: float, step: float, limit: int) -> int:
 def _warp(
     image: Array,
     passes: Array,
-    sharpness: np.float32,
+    sharpness: float,
     tone: Array,
     reference: Array,
     out: Array,

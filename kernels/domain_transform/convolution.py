@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, intp, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import pick, sums_before, vectors
-from mfif.kernels.simd.rows import aligned, read_rows, written_rows
+from mfif.kernels.simd.rows import cache_aligned, read_rows, written_rows
 from mfif.kernels.simd.transposed import Edges, link, new_sheet, turn
 from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, splat, store, where_less
 
 # Distances are in box radii. No box crosses a gap this long, so longer ones are cut to it.
-FAR = np.float32(1.25)
+FAR = float32(1.25)
 
 # A channel's table has four vectors a block. For the gap after each sample they hold: the value at its start
 # as extrapolated back from its end, which differs only if the gap was cut; the value itself; half the slope;
@@ -50,17 +50,19 @@ def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], i
     # After a row's channels come its distances to the right and downwards.
     sheet, edges = new_sheet(height, channels + 2, width), Edges.of(guide, ratio, decaying=False)
     read_rows(image, sheet, 0, sheet[0].size, sheet.shape[2])
-    parallel(
-        lambda *span: link(edges, edges.new_rows(), sheet, 0, *span, 0, width), height, cost=guide[0].size
-    )
+
+    def distances(start: int, stop: int) -> None:
+        link(edges, edges.new_rows(), sheet, 0, start, stop, 0, width)
+
+    parallel(distances, height, cost=guide[0].size)
 
     @functools.cache
     def line(length: int, owner: int) -> _Line:
         """Return scratch space, which the part that starts at `owner` keeps from pass to pass."""
         blocks = length // LANES + 4
-        gaps, places = aligned((2, blocks * LANES))
-        table, ends = aligned((2, 4 * blocks * LANES))
-        pairs, found = np.empty((4 * blocks, 2), np.uint32), aligned((8 * blocks * LANES,))
+        gaps, places = cache_aligned((2, blocks * LANES))
+        table, ends = cache_aligned((2, 4 * blocks * LANES))
+        pairs, found = np.empty((4 * blocks, 2), np.uint32), cache_aligned((8 * blocks * LANES,))
         return _Line(gaps, places, table, np.zeros(blocks), pairs, found, ends)
 
     def rows(scale: float, start: int, stop: int) -> None:
@@ -71,7 +73,7 @@ def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], i
         _columns(sheet, height, width, scale, interpolate, line(height, start), strip, start, stop)
 
     for radius in radii:
-        scale = np.float32(1 / min(max(radius, 1e-10), 1e10))
+        scale = float32(1 / min(max(radius, 1e-10), 1e10))
         parallel(rows, height, scale, cost=4 * width * channels)
         parallel(columns, -(-width // LANES), scale, cost=4 * LANES * height * channels)
     return written_rows(image, sheet, sheet[0].size, sheet.shape[2])
@@ -93,7 +95,7 @@ def _columns(
     for x in range(start * LANES, stop * LANES, LANES):
         for plane in range(channels + 1):
             turn(sheet, (plane + (plane == channels)) * pitch + x, height, LANES, strip, plane * step)
-        _rows(strip, height, channels, scale, interpolate, line, np.intp(0), min(LANES, width - x))
+        _rows(strip, height, channels, scale, interpolate, line, intp(0), min(LANES, width - x))
         for plane in range(channels):
             turn(strip, plane * step, LANES, height, sheet, plane * pitch + x)
 
@@ -111,14 +113,14 @@ def _rows(
 ) -> None:
     _, planes, pitch = sheet.shape
     blocks, ends = -(-width // LANES), vectors(line.ends)
-    lower, upper = np.intp(0), np.intp(1)  # Numba would compile a function again for each literal.
+    lower, upper = intp(0), intp(1)  # Numba would compile a function again for each literal.
     for row in range(start * planes * pitch, stop * planes * pitch, planes * pitch):
         _measure(sheet, row + channels * pitch, width, scale, line)
-        middle = _search(line, blocks, lower, np.intp(0))
+        middle = _search(line, blocks, lower, intp(0))
         last = _search(line, blocks, upper, middle)
         for at in range(row, row + channels * pitch, pitch):
             _integrate(sheet, at, width, interpolate, line)
-            _look_up(line, lower, np.intp(0), middle, interpolate)
+            _look_up(line, lower, intp(0), middle, interpolate)
             _look_up(line, upper, middle, last, interpolate)
             for block in range(blocks):
                 i = 4 * (block + 1)

@@ -4,16 +4,15 @@ These formulas run on CPU vectors and on CUDA scalars, and the first two on PyTo
 """
 
 import math
-from typing import Any
 
-import numpy as np
+from mfif.kernels.runtime.jit import DeviceArray, Value, float32, formula
 
-from mfif.kernels.runtime.jit import formula
+Sigmas = tuple[float, float] | DeviceArray
+"""The pair (σs, σr), or an (N, 2, H, W) array of both for each pixel."""
+Summary = tuple[Value, Value, Value, Value, Value]
 
-Value = Any
-
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-NEGLIGIBLE = np.float32(1e-12)
+ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
+NEGLIGIBLE = float32(1e-12)
 
 # Lines are cut into segments that are filtered independently. Each is first summarised in five numbers,
 # from which a short scan over the segments finds the values that enter each from both ends.
@@ -61,7 +60,7 @@ def step(value: Value, neighbour: Value, weight: Value) -> Value:
 
 
 @formula
-def absorb(summary: Any, value: Value, before: Value, after: Value) -> Any:
+def absorb(summary: Summary, value: Value, before: Value, after: Value) -> Summary:
     """Extend a segment's summary by one value, given the weights to its two neighbours.
 
     With `left` the forward pass's value before the segment, and `right` the final value after it, the
@@ -76,6 +75,8 @@ def absorb(summary: Any, value: Value, before: Value, after: Value) -> Any:
 
 
 @formula
-def step_adjoint(gradient: Value, value: Value, neighbour: Value, weight: Value) -> Any:
+def step_adjoint(
+    gradient: Value, value: Value, neighbour: Value, weight: Value
+) -> tuple[Value, Value, Value]:
     """Split the gradient at the result of `step` into those at its value, neighbour and weight."""
     return gradient - gradient * weight, gradient * weight, gradient * (neighbour - value)

@@ -2,7 +2,7 @@
 
 The image is cut into bands of 32 rows. One visit to a band, while it is in cache, finishes the last
 iteration's columns, filters the next one's rows on transposed blocks, and summarises its columns (see
-`domain.absorb`). So N iterations cost N + 1 trips through memory, and the bands run in parallel.
+`formulas.absorb`). So N iterations cost N + 1 trips through memory, and the bands run in parallel.
 
 Each step of the filter waits for the one before. That time is put to use: channels advance together, and
 every read or write of the image is part of a loop that filters.
@@ -10,7 +10,7 @@ every read or write of the image is part of a loop that filters.
 
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +27,11 @@ from mfif.kernels.domain_transform.formulas import (
     step,
 )
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, inner_kernel, lean_kernel
+from mfif.kernels.runtime.jit import Array, Constant, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import registers, retyped
-from mfif.kernels.simd.rows import aligned, load_raw, raw, store_raw
-from mfif.kernels.simd.vectors import LANES, load, prefetch, repeat, splat, store, transpose
+from mfif.kernels.simd.rows import cache_aligned, load_raw, raw, store_raw
+from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, repeat, splat, store, transpose
 
 BLOCK = LANES * LANES
 STRIP = SEGMENT * LANES
@@ -49,7 +49,7 @@ class _Visit(NamedTuple):
     summaries: Array
     band: Array
     """The tiles, after one for the left border. Its weights stay 0, and its pixels pass from tile to tile."""
-    channels: tuple[int, ...]
+    channels: Constant
     done: int
     """How many iterations have begun."""
     more: bool
@@ -68,7 +68,9 @@ class _Tile(NamedTuple):
 
 
 @has_cuda_form
-def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out: Any = None) -> Array:
+def smooth(
+    backend: Backend, image: Array, weights: Array, iterations: int, out: Array | None = None
+) -> Array:
     """Filter `image`, (N, P, H, W, C), by the (N, 2, H, W) `weights.weights`. `out` may be `image`."""
     count, planes, height, width, channels = image.shape
     out = backend.empty(image.shape, image.dtype) if out is None else out
@@ -80,7 +82,7 @@ def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out:
     bands, tiles = -(-height // SEGMENT), -(-width // LANES)
     summaries, work = _scratch((count * planes, bands, tiles * channels, SUMMARY * LANES), out)
     first, between, last = (raw(array.reshape(-1, width, channels)) for array in (image, work, out))
-    copies: dict[int, Array] = defaultdict(lambda: aligned((1 + tiles, PIXELS + channels * STRIP)))
+    copies: dict[int, Array] = defaultdict(lambda: cache_aligned((1 + tiles, PIXELS + channels * STRIP)))
 
     def visit(done: int, start: int, stop: int) -> None:
         more = done < iterations
@@ -97,7 +99,7 @@ def smooth(backend: Backend, image: Array, weights: Array, iterations: int, out:
 def _scratch(shape: tuple[int, ...], out: Array) -> tuple[Array, Array]:
     """Return summaries of `shape` and a float32 image, in one block: that takes the fewest page faults."""
     size, own = math.prod(shape), out.dtype != np.float32
-    memory = aligned((size + own * out.size,), make=np.empty)
+    memory = cache_aligned((size + own * out.size,), make=np.empty)
     return memory[:size].reshape(shape), memory[size:] if own else out
 
 
@@ -137,7 +139,7 @@ def _locate(visit: _Visit, band: int, number: int) -> _Tile:
 
 
 @inner_kernel
-def _read_weights(visit: _Visit, tile: _Tile, row: int, iteration: int, to: int) -> Any:
+def _read_weights(visit: _Visit, tile: _Tile, row: int, iteration: int, to: int) -> Vector:
     """Copy and return the weights `row` rows below a tile's corner. The vertical ones are a plane below."""
     at = tile.weight + row * visit.weights.shape[3]
     prefetch(visit.weights, at + AHEAD)

@@ -3,35 +3,34 @@
 Three rows of the guide are kept as padded float32 planes, so all dtypes and layouts share one vector loop.
 """
 
-from typing import Any
-
 import numpy as np
 
-from mfif.kernels.domain_transform.formulas import first_decay, flush, gastal_distance, wang_distance
+from mfif.kernels.domain_transform.formulas import Sigmas, first_decay, flush, gastal_distance, wang_distance
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, inner_kernel, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, inner_kernel, intp, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.rows import aligned, padded, raw, read_row
+from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch
 from mfif.kernels.simd.vectors import LANES, Vector, exp, load, splat, store
 
 
 @has_cuda_form
-def weights(backend: Backend, guide: Array, sigmas: Any, iterations: int, wang: bool, scale: float) -> Array:
+def weights(
+    backend: Backend, guide: Array, sigmas: Sigmas, iterations: int, wang: bool, scale: float
+) -> Array:
     """Return the first iteration's weights, (N, 2, H, W): to the next pixel in the row, and in the column.
 
-    `guide` is (N, P, H, W, C), with P·C channels, and is multiplied by `scale`. `sigmas` is the pair
-    (σs, σr), or an (N, 2, H, W) array of both for each pixel. `wang` picks equation 17.
+    `guide` is (N, P, H, W, C), with P·C channels, and is multiplied by `scale`. `wang` picks
+    Y-Net's distance over Gastal and Oliveira's.
     """
     count, planes, height, width, channels = guide.shape
-    result = aligned((count, 2, height, width), make=np.empty)
-    if isinstance(sigmas, tuple):
-        sigmas = np.array(sigmas, np.float32).reshape(1, 2, 1, 1)
+    result = cache_aligned((count, 2, height, width), make=np.empty)
+    maps = np.array(sigmas, np.float32).reshape(1, 2, 1, 1) if isinstance(sigmas, tuple) else sigmas
     source = raw(guide.reshape(-1, width, channels))
-    settings = np.float32(first_decay(iterations)), wang, np.float32(scale)
+    settings = float32(first_decay(iterations)), wang, float32(scale)
 
     def band(start: int, stop: int) -> None:
-        rows = aligned((3, planes * channels, padded(width + 2)))
-        _weights(source, sigmas, result, rows, *settings, start, stop)
+        rows = cache_aligned((3, planes * channels, row_pitch(width + 2)))
+        _weights(source, maps, result, rows, *settings, start, stop)
 
     parallel(band, count * height, cost=width * (1 + planes * channels) / 2)
     result[:, 0, :, -1] = result[:, 1, -1] = 0
@@ -73,7 +72,7 @@ def _read(guide: Array, n: int, height: int, y: int, rows: Array) -> None:
     """Put row `y` of each of guide `n`'s planes into ``rows[y % 3]``. The last row and column repeat."""
     _, width, channels, _ = guide.shape
     _, guides, step = rows.shape
-    planes, zero = guides // channels, np.intp(0)  # A literal would have `read_row` compiled again.
+    planes, zero = guides // channels, intp(0)  # A literal would have `read_row` compiled again.
     for plane in range(planes):
         row, to = (n * planes + plane) * height + min(y, height - 1), y % 3 * guides + plane * channels
         read_row(guide, row, zero, width, rows, to * step, step)

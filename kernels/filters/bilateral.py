@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, intp, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import weight_exp2
-from mfif.kernels.simd.rows import aligned, contrast, padded, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 
@@ -21,7 +21,7 @@ class _Taps(NamedTuple):
     x: Array
     closeness: Array
     """The base-2 logarithm of each spatial weight."""
-    decay: np.float32
+    decay: float
     """What a squared difference in the guide adds to that."""
 
 
@@ -34,14 +34,12 @@ def bilateral(image: Array, guide: Array, sigma_s: float, sigma_r: float, radius
     squares = y**2 + x**2
     disc = (squares > 0) & (squares <= min(radius, down + across) ** 2)
     spatial, decay = (-0.5 / math.log(2) / min(max(sigma, 1e-15), 1e30) ** 2 for sigma in (sigma_s, sigma_r))
-    taps = _Taps(
-        y[disc], x[disc], np.maximum(spatial * squares[disc], -60, dtype=np.float32), np.float32(decay)
-    )
+    taps = _Taps(y[disc], x[disc], np.maximum(spatial * squares[disc], -60, dtype=np.float32), float32(decay))
     planes = channels if guide is image else channels + guide.shape[2]
 
     def band(start: int, stop: int) -> None:
-        ring = aligned((2 * down + 1, planes, padded(width + 2 * across + LANES)))
-        result, offsets = aligned((channels, padded(width))), np.empty_like(taps.x)
+        ring = cache_aligned((2 * down + 1, planes, row_pitch(width + 2 * across + LANES)))
+        result, offsets = cache_aligned((channels, row_pitch(width))), np.empty_like(taps.x)
         _band(raw(image), raw(guide), raw(out), taps, across, ring, result, offsets, start, stop)
 
     parallel(band, height, cost=width * len(taps.x) / 4)
@@ -93,7 +91,7 @@ def _band(
             _row(ring, at, 0, 3, 3, width, taps, offsets, result)
         else:
             _row(ring, at, to_guide, guides, channels, width, taps, offsets, result)
-        write_row(out, y, 0, width, result, np.intp(0), result.shape[1])
+        write_row(out, y, 0, width, result, intp(0), result.shape[1])
 
 
 @formula

@@ -4,10 +4,8 @@ Down the columns, callers slide sums in float64 with `lanes.accumulate`, so they
 windows grow fourfold at each step from four shifted copies, which vectorises and never subtracts.
 """
 
-import numpy as np
-
-from mfif.kernels.runtime.jit import Array, lean_kernel
-from mfif.kernels.simd.rows import aligned, mirror
+from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.simd.rows import cache_aligned, mirror
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 
@@ -18,7 +16,7 @@ def radii(radius: int, height: int, width: int) -> tuple[int, int]:
 
 def new_line(width: int, radius: int) -> Array:
     """Return scratch space for `mean_across`."""
-    return aligned((width + 8 * radius + 4 * LANES,))
+    return cache_aligned((width + 8 * radius + 4 * LANES,))
 
 
 @lean_kernel
@@ -30,7 +28,7 @@ def mean_across(line: Array, width: int, radius: int, area: int, out: Array, to:
     for i in range(radius):
         line[radius - 1 - i] = line[radius + mirror(i, width)]
         line[radius + width + i] = line[radius + mirror(width + i, width)]
-    scale = np.float32(1 / area)
+    scale = float32(1 / area)
     # The window is `left` more runs of `step` values, and line[x] is the sum of the run from x on.
     left, step = 2 * radius + 1, 1
     while left:

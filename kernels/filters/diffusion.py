@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import weight_exp2
-from mfif.kernels.simd.rows import aligned, contrast, padded, read_rows, written_rows
+from mfif.kernels.simd.rows import cache_aligned, contrast, read_rows, row_pitch, written_rows
 from mfif.kernels.simd.vectors import LANES, load, store
 
 
@@ -16,7 +14,7 @@ def diffuse(image: Array, guide: Array, sigma: float, iterations: int, rate: flo
     height, width, channels = image.shape
     planes = channels if guide is image else channels + guide.shape[2]
     # A row of zeros above and below, and a column after each row, are neighbours that conduct nothing.
-    old, new = aligned((2, height + 2, planes, padded(width + 1)))
+    old, new = cache_aligned((2, height + 2, planes, row_pitch(width + 1)))
     stride, pitch = old[0].size, old.shape[2]
     read_rows(image, old, stride, stride, pitch)
     if guide is not image:
@@ -24,13 +22,13 @@ def diffuse(image: Array, guide: Array, sigma: float, iterations: int, rate: flo
     settings = (
         width,
         guide.shape[2],
-        np.float32(min(max(sigma, 1e-15), 1e30) ** -2),
-        np.float32(rate),
+        float32(min(max(sigma, 1e-15), 1e30) ** -2),
+        float32(rate),
         rational,
     )
 
     def band(old: Array, new: Array, start: int, stop: int) -> None:
-        _step(old, new, *settings, aligned((3, old.shape[2] + LANES)), start, stop)
+        _step(old, new, *settings, cache_aligned((3, old.shape[2] + LANES)), start, stop)
 
     for _ in range(iterations):
         parallel(band, height, old, new, cost=stride)

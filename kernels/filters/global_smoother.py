@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.filters.tridiagonal import begin, eliminate, join, substitute
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, intp, lean_kernel
 from mfif.kernels.runtime.threads import parallel, thread_count
-from mfif.kernels.simd.rows import aligned, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, raw, read_row, write_row
 from mfif.kernels.simd.transposed import Edges, link, new_sheet, turn
 from mfif.kernels.simd.vectors import LANES
 
@@ -48,7 +48,7 @@ def smooth(image: Array, guide: Array, sigma: float, strengths: Iterable[float])
     height, width, channels = image.shape
     edges = Edges.of(guide, 1 / sigma, decaying=True)
     sheet, out = new_sheet(height, channels, width), np.empty_like(image)
-    job = _Job(raw(image), edges, sheet, aligned((height, sheet.shape[2]), make=np.empty), raw(out))
+    job = _Job(raw(image), edges, sheet, cache_aligned((height, sheet.shape[2]), make=np.empty), raw(out))
     middle, vectors = (height + LANES - 1) // (2 * LANES) * LANES, -(-width // LANES)
     # A half runs from the image's border to the middle.
     halves = [(0, middle - 1)] * (middle > 0) + [(height - 1, middle)]
@@ -57,14 +57,17 @@ def smooth(image: Array, guide: Array, sigma: float, strengths: Iterable[float])
     def band(owner: Span) -> _Band:
         turned = new_sheet(width, channels, BAND), new_sheet(width, 1, BAND)
         return _Band(
-            edges.new_rows(), new_sheet(BAND + 1, 2, width), *turned, aligned((width, BAND), make=np.empty)
+            edges.new_rows(),
+            new_sheet(BAND + 1, 2, width),
+            *turned,
+            cache_aligned((width, BAND), make=np.empty),
         )
 
-    def sweep(stages: int, strength: np.float32, start: int, stop: int) -> None:
+    def sweep(stages: int, strength: float, start: int, stop: int) -> None:
         for ends in halves[start:stop]:
             sweep_half(stages, strength, ends)
 
-    def sweep_half(stages: int, strength: np.float32, ends: Span) -> None:
+    def sweep_half(stages: int, strength: float, ends: Span) -> None:
         top, bottom = min(ends), max(ends) + 1
 
         def by_columns(stages: int, start: int, stop: int) -> None:
@@ -85,7 +88,7 @@ def smooth(image: Array, guide: Array, sigma: float, strengths: Iterable[float])
 
     seam, upper, stages = new_sheet(1, 2, width), halves[0][1], READ
     link(edges, edges.new_rows(), seam, upper, upper, upper + 1, 0, width)
-    for strength in (np.float32(min(value, 1e20)) for value in strengths):
+    for strength in (float32(min(value, 1e20)) for value in strengths):
         parallel(sweep, len(halves), stages | ROWS | ELIMINATE, strength, cost=image.size)
         join(sheet, job.shares, seam, strength, upper, middle, vectors)
         stages = SUBSTITUTE
@@ -131,7 +134,7 @@ def _solve_rows(sheet: Array, band: _Band, strength: float, y: int, count: int, 
     _, channels, pitch = sheet.shape
     _, links, turned, turned_links, shares = band
     # A literal 0 would have Numba compile each of these functions a second time.
-    step, zero, last, vectors = turned.shape[2], np.intp(0), width - 1, -(-count // LANES)
+    step, zero, last, vectors = turned.shape[2], intp(0), width - 1, -(-count // LANES)
     turn(links, 2 * pitch, count, width, turned_links, zero)
     for channel in range(channels):
         turn(sheet, (y * channels + channel) * pitch, count, width, turned, channel * step)

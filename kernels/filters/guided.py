@@ -12,10 +12,10 @@ import numpy as np
 from mfif.kernels.filters.box import mean_across, new_line, radii
 from mfif.kernels.filters.linear_model import fit, plan
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, formula, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import accumulate, vectors
-from mfif.kernels.simd.rows import aligned, mirror, padded, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, mirror, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 TILE = 704
@@ -27,7 +27,7 @@ class _Job(NamedTuple):
     out: Array
     down: int
     across: int
-    eps: np.float32
+    eps: float
     origin: Array
     factors: Array
     entries: Array
@@ -56,20 +56,20 @@ def guided(backend: Backend, image: Array, guide: Array, radius: int, eps: float
     guides = edges.shape[2]
     down, across = radii(radius, height, width)
     origin, factors, entries = plan(backend, image, guide)
-    job = _Job(source, edges, raw(out), down, across, np.float32(eps), origin, factors, entries)
+    job = _Job(source, edges, raw(out), down, across, float32(eps), origin, factors, entries)
     tiles = -(-width // max(TILE, 32 * across))
     widest = min(width, -(-width // tiles) + 4 * across)
-    step, models = padded(widest + 2 * across), (1 + guides) * channels
+    step, models = row_pitch(widest + 2 * across), (1 + guides) * channels
     lines = min(height, 2 * down + 2)
 
     def bands(start: int, stop: int) -> None:
         scratch = _Scratch(
-            aligned((2, origin.size, step)),
-            aligned((len(factors) + models, step), np.float64),
-            aligned((max(len(factors), models), step)),
-            aligned((lines, models, padded(widest))),
+            cache_aligned((2, origin.size, step)),
+            cache_aligned((len(factors) + models, step), np.float64),
+            cache_aligned((max(len(factors), models), step)),
+            cache_aligned((lines, models, row_pitch(widest))),
             new_line(widest, across),
-            aligned((entries.size, LANES)),
+            cache_aligned((entries.size, LANES)),
         )
         for left, right in itertools.pairwise(width * tile // tiles for tile in range(tiles + 1)):
             _tile(job, scratch, start * height // parts, stop * height // parts, left, right)

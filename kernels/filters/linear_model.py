@@ -5,15 +5,14 @@ Row ``1 + i`` holds the means of their products with the guide's channel i, from
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Array, formula
+from mfif.kernels.runtime.jit import Array, DeviceArray, float32, formula
 
 
-def plan(backend: Backend, image: Any, guide: Any) -> tuple[Array, Array, Array]:
+def plan(backend: Backend, image: DeviceArray, guide: DeviceArray) -> tuple[Array, Array, Array]:
     """Return the `origin`, `factors` and `entries` from which the tables for an image are made.
 
     `origin` is subtracted from each distinct channel, the guide's first, to keep its variance precise. One
@@ -35,7 +34,7 @@ def _products(guides: int, channels: int, distinct: int) -> tuple[Array, Array]:
 
 
 @formula
-def fit(table: Any, guides: int, columns: int, eps: float) -> None:
+def fit(table: Array, guides: int, columns: int, eps: float) -> None:
     """Solve a window's ridge regression in place, by an LDL factorisation of the guide's covariance.
 
     The column of each of the image's channels then holds its offset, and its slope along each guide channel.
@@ -43,14 +42,14 @@ def fit(table: Any, guides: int, columns: int, eps: float) -> None:
     for i in range(guides):
         row = (1 + i) * columns
         # A variance below the rounding error of its terms is noise, and must not be divided by.
-        noise = table[row + i] * np.float32(1e-7)
+        noise = table[row + i] * float32(1e-7)
         for j in range(i, columns):
             value = table[row + j] - table[i] * table[j]
             for k in range(i):
                 above = (1 + k) * columns
                 value -= table[above + i] * table[above + k] * table[above + j]
             table[row + j] = value
-        table[row + i] = np.float32(1) / (max(table[row + i], noise) + eps)
+        table[row + i] = float32(1) / (max(table[row + i], noise) + eps)
     for j in range(guides, columns):
         for i in range(guides - 1, -1, -1):
             row = (1 + i) * columns

@@ -4,12 +4,11 @@ A field is (2, H + 1, W + 1): the differences down and across, after a first row
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from mfif.kernels.domain_transform.formulas import ONE, ZERO
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, kernel
 
 
 def new_field(height: int, width: int) -> Array:
@@ -32,18 +31,18 @@ def subtract_divergence(plane: Array, field: Array, out: Array, start: int, stop
 
 
 @formula
-def _project(field: Array, y: int, x: int, down: float, across: float, rate: Any) -> Any:
-    norm = np.float32(math.sqrt(down * down + across * across))
+def _project(field: Array, y: int, x: int, down: float, across: float, rate: float) -> float:
+    norm = float32(math.sqrt(down * down + across * across))
     shrink = ONE / (ONE + norm * rate)
-    field[0, y + 1, x + 1] = (field[0, y + 1, x + 1] - np.float32(0.25) * down) * shrink
-    field[1, y + 1, x + 1] = (field[1, y + 1, x + 1] - np.float32(0.25) * across) * shrink
+    field[0, y + 1, x + 1] = (field[0, y + 1, x + 1] - float32(0.25) * down) * shrink
+    field[1, y + 1, x + 1] = (field[1, y + 1, x + 1] - float32(0.25) * across) * shrink
     return norm
 
 
 @kernel
 def chambolle_step(plane: Array, strength: float, field: Array, start: int, stop: int) -> float:
     """Move the dual `field` against the gradient of `plane`, and return the plane's total variation."""
-    last, rate = plane.shape[1] - 1, np.float32(0.25 / strength)
+    last, rate = plane.shape[1] - 1, float32(0.25 / strength)
     total = 0.0
     for y in range(start, stop):
         row, below = plane[y], plane[min(y + 1, len(plane) - 1)]

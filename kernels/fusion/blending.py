@@ -4,7 +4,7 @@ import numpy as np
 
 from mfif.kernels.runtime.jit import Array, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.rows import aligned, padded, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less
 
 
@@ -14,7 +14,7 @@ def mix_channels(pixels: Array, weights: Array) -> Array:
     plane = np.empty((height, width), np.float32)
 
     def band(start: int, stop: int) -> None:
-        _mix_channels(raw(pixels), weights, plane, aligned((channels, padded(width))), start, stop)
+        _mix_channels(raw(pixels), weights, plane, cache_aligned((channels, row_pitch(width))), start, stop)
 
     parallel(band, height, cost=width * channels / 8)
     return plane
@@ -43,7 +43,7 @@ def blend(first: Array, second: Array, weight: Array, out: Array) -> Array:
     height, width, channels = out.shape
 
     def band(start: int, stop: int) -> None:
-        rows = aligned((2 * channels + 1, padded(width)))
+        rows = cache_aligned((2 * channels + 1, row_pitch(width)))
         _blend(raw(first), raw(second), raw(weight), raw(out), rows, start, stop)
 
     parallel(band, height, cost=width * channels / 4)

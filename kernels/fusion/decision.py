@@ -2,19 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
 from mfif.kernels.domain_transform.formulas import HALF, ONE, ZERO, Value
-from mfif.kernels.runtime.jit import formula
+from mfif.kernels.runtime.jit import float32, formula
 
 PLANES = 4  # Red, green, blue, and the detail that reducing the frame removed
 SPREADS = 2.0  # An input of 1 lies this many mean absolute deviations from the mean.
-DETAIL_GAIN = np.float32(4)
-THIRD = np.float32(1 / 3)
+DETAIL_GAIN = float32(4)
+THIRD = float32(1 / 3)
 
 # Beyond this logit a pixel is never blended. A sigmoid's tails would let each frame of a long stack dim it.
-CERTAIN = np.float32(1)
-CONFIDENCE_GAIN = np.float32(0.25)
+CERTAIN = float32(1)
+CONFIDENCE_GAIN = float32(0.25)
 
 
 @formula
@@ -33,9 +31,9 @@ def detail(red: Value, green: Value, blue: Value, squares: Value) -> Value:
 @formula
 def locate(position: int, step: float, length: int) -> Any:
     """Return the two k-fold reduced pixels around a full-size one, and the second's weight. `step` is 1/k."""
-    place = max((np.float32(position) + HALF) * step - HALF, ZERO)
+    place = max((float32(position) + HALF) * step - HALF, ZERO)
     first = int(place)
-    return first, min(first + 1, length - 1), place - np.float32(first)
+    return first, min(first + 1, length - 1), place - float32(first)
 
 
 @formula

@@ -9,7 +9,7 @@ import numpy as np
 
 from mfif.kernels.fusion.decision import CERTAIN, confidence, locate, share
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, kernel
+from mfif.kernels.runtime.jit import Array, float32, kernel
 from mfif.kernels.runtime.threads import parallel
 
 RUN = 16
@@ -54,16 +54,9 @@ def fold(
     The channels `deciding` give the contrast for `decision.share`. An infinite `slack` only selects.
     """
     valid = np.empty((0, 0), bool) if valid is None else valid
-    settings = (
-        number,
-        valid,
-        logit,
-        np.float32(1 / reduction),
-        deciding.start,
-        deciding.stop,
-        np.float32(slack),
-    )
-    parallel(_fold, len(frame), *composite, frame, *settings, cost=frame.shape[1])
+    settings = logit, float32(1 / reduction), deciding.start, deciding.stop, float32(slack)
+    arguments = *composite, frame, number, valid, *settings
+    parallel(_fold, len(frame), *arguments, cost=frame.shape[1])
 
 
 @kernel
@@ -119,11 +112,11 @@ def _fold(
                         index[y, x], lead[y, x] = number, 1
                 continue
             for x in run:
-                weight = np.float32(row[x] > 0)
+                weight = float32(row[x] > 0)
                 if abs(row[x]) < CERTAIN:
-                    contrast = np.float32(0)
+                    contrast = float32(0)
                     for c in range(first_deciding, end_deciding):
-                        contrast = max(contrast, abs(np.float32(frame[y, x, c]) - np.float32(image[y, x, c])))
+                        contrast = max(contrast, abs(float32(frame[y, x, c]) - float32(image[y, x, c])))
                     weight = share(row[x], contrast, slack)
                 if weight == 0:
                     continue

@@ -10,7 +10,7 @@ import numpy as np
 
 from mfif.kernels.fusion.decision import PLANES, compress, detail
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, kernel
+from mfif.kernels.runtime.jit import Array, float32, kernel
 from mfif.kernels.runtime.threads import parallel
 
 
@@ -45,15 +45,15 @@ def _network_input(
     sums = np.empty((PLANES, width * side), np.float32)
     reds, greens, blues, squares = sums[0], sums[1], sums[2], sums[3]
     mix = mix.copy()  # A new array cannot overlap the sums, so its values stay in registers.
-    average = np.float32(1 / side**2)
+    average = float32(1 / side**2)
     for y in range(start, stop):
         sums[:] = 0
         for k in range(side):
             row = frame[min((top + y) * side + k, len(frame) - 1), left * side :].reshape(-1)
             for x in range(real):
-                red = green = blue = np.float32(0)
+                red = green = blue = float32(0)
                 for c in range(depth):
-                    value = np.float32(row[x * depth + c] - mix[3, c])
+                    value = float32(row[x * depth + c] - mix[3, c])
                     red, green, blue = (
                         red + value * mix[0, c],
                         green + value * mix[1, c],
@@ -67,7 +67,7 @@ def _network_input(
             line, means = sums[plane], planes[plane, y]
             line[real:] = line[real - 1]
             for x in range(width):
-                total = np.float32(0)
+                total = float32(0)
                 for k in range(side):
                     total += line[x * side + k]
                 means[x] = total * average

@@ -6,10 +6,10 @@ are in cache. A level is either an (H, W, C) image of any dtype or, from `new_le
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import evens, odds, zip_high, zip_low
-from mfif.kernels.simd.rows import aligned, padded, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less
 
 ZERO = np.empty((0, 0, 0, 1), np.float32)
@@ -27,7 +27,7 @@ def reduce(fine: Array) -> Array:
     coarse = new_level(-(-height // 2), -(-width // 2), channels)
 
     def band(start: int, stop: int) -> None:
-        _reduce(_raw(fine), coarse, aligned((6, channels, padded(width + 3 * LANES))), start, stop)
+        _reduce(_raw(fine), coarse, cache_aligned((6, channels, row_pitch(width + 3 * LANES))), start, stop)
 
     parallel(band, len(coarse), cost=width * channels / 4)
     return coarse
@@ -46,7 +46,13 @@ def combine(
 
     def band(start: int, stop: int) -> None:
         _combine(
-            *levels, base, weights, _raw(out), aligned((3, channels, padded(width + 3 * LANES))), start, stop
+            *levels,
+            base,
+            weights,
+            _raw(out),
+            cache_aligned((3, channels, row_pitch(width + 3 * LANES))),
+            start,
+            stop,
         )
 
     parallel(band, height, cost=width * channels / 2)
@@ -72,7 +78,7 @@ def _read(level: Array, y: int, rows: Array, slot: int) -> None:
 def _reduce(fine: Array, coarse: Array, rows: Array, start: int, stop: int) -> None:
     channels, width = rows.shape[1], fine.shape[1]
     last = len(fine) * fine.shape[2] // channels - 1
-    outer, inner, centre = np.float32(1 / 16), np.float32(4 / 16), np.float32(6 / 16)
+    outer, inner, centre = float32(1 / 16), float32(4 / 16), float32(6 / 16)
     line = rows[5, 0]
     for y in range(start, stop):
         for v in range(2 * y - 2 if y == start else 2 * y + 1, 2 * y + 3):

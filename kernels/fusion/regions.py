@@ -22,7 +22,7 @@ def drop_specks_evenly(mask: Array, area: float) -> Array:
     """
     runs = _runs(np.ascontiguousarray(mask))
     values = np.mean([_sieved(runs, area, True), _sieved(runs, area, False)], axis=0, dtype=np.float32)
-    return _paint(*runs[:2], values, mask.shape[1])
+    return _paint(*runs[:2], np.asarray(values), mask.shape[1])
 
 
 def _sieved(runs: tuple[Array, Array, Array], area: float, first: bool) -> Array:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, kernel
+from mfif.kernels.runtime.jit import Array, float32, kernel
 from mfif.kernels.runtime.threads import parallel
 
 CELLS = 4
@@ -35,13 +35,13 @@ def _describe(cells: Array, spacing: int, y: int, x: int, out: Array) -> None:
         for angle in range(ANGLES):
             out[cell * ANGLES + angle] = histogram[angle]
     # Only descriptors with contrast are normalised, and no one gradient may then dominate (Lowe 2004).
-    for limit in np.float32(0.2), np.float32(1):
-        squares = np.float32(0)
+    for limit in float32(0.2), float32(1):
+        squares = float32(0)
         for i in range(_LENGTH):
             squares += out[i] * out[i]
         if squares <= 1 and limit < 1:
             return
-        scale = np.float32(1) / np.float32(math.sqrt(squares))
+        scale = float32(1) / float32(math.sqrt(squares))
         for i in range(_LENGTH):
             out[i] = min(out[i] * scale, limit)
 
@@ -66,11 +66,11 @@ def _match(
                         for image in range(2):
                             _describe(cells[image], spacing, v, u, descriptors[image, v % span, u])
             for image in range(2):
-                own, least = descriptors[image, y % span, x], np.float32(np.inf)
+                own, least = descriptors[image, y % span, x], float32(np.inf)
                 for v in rows:
                     others = descriptors[1 - image, v % span]
                     for u in columns:
-                        distance = np.float32(0)
+                        distance = float32(0)
                         for i in range(_LENGTH):
                             difference = own[i] - others[np.uintp(u), i]
                             distance += difference * difference

@@ -9,7 +9,7 @@ from mfif.kernels.filters.box import mean_across, new_line
 from mfif.kernels.runtime.jit import Array, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import accumulate
-from mfif.kernels.simd.rows import aligned, mirror, padded, raw, read_row, write_row
+from mfif.kernels.simd.rows import cache_aligned, mirror, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 # The images take turns on a strip of this many values, which stays in cache.
@@ -24,13 +24,13 @@ def merge_layers(images: list[Array], weights: Array, radius: int) -> Array:
     """
     out = np.empty_like(images[0])
     height, width, channels = out.shape
-    step, sources = padded(width + 2 * radius), [raw(image) for image in images]
+    step, sources = row_pitch(width + 2 * radius), [raw(image) for image in images]
 
     def band(start: int, stop: int) -> None:
-        rows, line = aligned((3, channels, step)), new_line(width, radius)
-        sums = aligned((len(images), channels, step), np.float64)
-        strip = aligned((max(1, _STRIP // (channels * step)), channels, step))
-        totals = aligned((2, len(strip), step))
+        rows, line = cache_aligned((3, channels, step)), new_line(width, radius)
+        sums = cache_aligned((len(images), channels, step), np.float64)
+        strip = cache_aligned((max(1, _STRIP // (channels * step)), channels, step))
+        totals = cache_aligned((2, len(strip), step))
         for top in range(start, stop, len(strip)):
             bottom = min(top + len(strip), stop)
             _begin(weights, strip, totals, top, bottom)

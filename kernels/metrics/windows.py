@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, kernel
+from mfif.kernels.runtime.jit import Array, intp, kernel
 
 
 @kernel
@@ -24,8 +24,8 @@ def _correlate(source: Array, at: int, stride: int, taps: Array, target: Array, 
 def _blur_plane(plane: Array, width: int, taps: Array, line: Array, out: Array) -> None:
     columns = width - taps.size + 1
     for row in range(out.size // columns):
-        _correlate(plane, row * width, width, taps, line, np.intp(0), width)
-        _correlate(line, np.intp(0), np.intp(1), taps, out, row * columns, columns)
+        _correlate(plane, row * width, width, taps, line, intp(0), width)
+        _correlate(line, intp(0), intp(1), taps, out, row * columns, columns)
 
 
 @kernel

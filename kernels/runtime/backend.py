@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
+from mfif.kernels.runtime.jit import Array, DeviceArray
 from mfif.kernels.runtime.threads import parallel
 
 P = ParamSpec("P")
@@ -22,7 +23,7 @@ def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(slice(step // 2, None, step) for step in steps)
 
 
-def _gathered(image: Any, dtype: DTypeLike) -> Any:
+def _gathered(image: DeviceArray, dtype: DTypeLike) -> Array:
     """Copy a strided image a channel at a time. NumPy would start its inner loop anew for each pixel."""
     out = np.empty(image.shape, dtype)
 
@@ -41,19 +42,19 @@ class Backend:
     simulated = False
     """Whether Numba's CUDA simulator stands in for a GPU. It can run only one kernel at a time."""
 
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:
         """Allocate a contiguous array."""
         return np.empty(shape, dtype)
 
-    def put(self, array: Any) -> Any:
+    def put(self, array: ArrayLike) -> DeviceArray:
         """Return a contiguous array on this device, without a copy if it is one already."""
         return np.ascontiguousarray(array)
 
-    def view(self, array: Any) -> Any:
+    def view(self, array: ArrayLike) -> DeviceArray:
         """Return another library's array on this device as one that kernels take, without a copy."""
         return np.asarray(array)
 
-    def put_image(self, image: Any, channel_axis: int | None) -> Any:
+    def put_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
         image = np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
         dtype = image.dtype.newbyteorder("=")
@@ -62,25 +63,25 @@ class Backend:
         # Numba would compile every kernel again for read-only arrays.
         return np.require(image, dtype, ["C", "A", "W"])
 
-    def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
+    def copy(self, image: DeviceArray, window: tuple[slice, ...] = (slice(None),) * 2) -> DeviceArray:
         """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
         return image[window].copy()
 
-    def get_image(self, image: Any, channel_axis: int | None) -> Any:
+    def get_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         """Like `get`, and undo `put_image`."""
         if channel_axis is None:
             return self.get(image.reshape(image.shape[:2]))
         return np.moveaxis(self.get(image), -1, channel_axis)
 
-    def get(self, array: Any) -> Any:
+    def get(self, array: DeviceArray) -> DeviceArray:
         """Return a result as the kind of array that the caller passed in."""
         return array
 
-    def address(self, array: Any) -> int:
+    def address(self, array: DeviceArray) -> int:
         """Return where a contiguous array's first value lies."""
         return array.ctypes.data
 
-    def shared(self, shape: tuple[int, ...]) -> Any:
+    def shared(self, shape: tuple[int, ...]) -> DeviceArray:
         """Allocate a float32 array that ONNX Runtime reads or writes too."""
         return self.empty(shape)
 
@@ -96,11 +97,11 @@ class Backend:
         """Run an ONNX Runtime session on its bound arrays, after the kernels so far."""
         session.run_with_iobinding(binding)
 
-    def to_host(self, array: Any) -> Any:
+    def to_host(self, array: DeviceArray) -> Array:
         """Return an array's values as a NumPy array."""
         return array
 
-    def sample(self, image: Any) -> Any:
+    def sample(self, image: DeviceArray) -> Array:
         """Return an (H, W, C) image's pixels on `sample_grid` as a NumPy array."""
         return image[sample_grid(image.shape)]
 
@@ -117,15 +118,16 @@ def has_cuda_form(function: Callable[Concatenate[Backend, P], R]) -> Callable[Co
         form = function if backend is CPU else getattr(importlib.import_module(module), function.__name__)
         return form(backend, *args, **kwargs)
 
+    vars(dispatch)["cuda_module"] = module
     return dispatch
 
 
-def on_gpu(array: Any) -> bool:
+def on_gpu(array: object) -> bool:
     """Tell whether `array` is a CuPy, PyTorch or Numba array on a GPU."""
     return getattr(array, "is_cuda", False) or hasattr(array, "__cuda_array_interface__")
 
 
-def choose_backend(device: str | None, array: Any) -> Backend:
+def choose_backend(device: str | None, array: object) -> Backend:
     """Return the backend that `device` names, or with None the one where `array` lives."""
     if device not in (None, "cpu", "cuda"):
         raise ValueError(f"device is {device!r}; pass 'cpu', 'cuda' or None")

@@ -14,9 +14,10 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 # Handing work to another thread costs about as much as one cheap pass over this many values.
 GRAIN = 100_000
@@ -119,7 +120,9 @@ class _Pool:
 _pool = functools.cache(_Pool)
 
 
-def parallel(kernel: Callable[..., T], count: int, *args: Any, cost: float = GRAIN) -> list[T]:
+def parallel(
+    kernel: Callable[[*Arguments, int, int], T], count: int, *args: *Arguments, cost: float = GRAIN
+) -> list[T]:
     """Call ``kernel(*args, start, stop)`` on consecutive parts of ``range(count)``, and return the results.
 
     `cost` is roughly how many values one of the `count` items touches. Small jobs stay on this thread.

@@ -20,12 +20,12 @@ def raw(image: Array) -> Array:
     return image.reshape(*image.shape[:2], -1, 1).view(np.uint8)
 
 
-def padded(length: int) -> int:
+def row_pitch(length: int) -> int:
     """Round up to an odd number of vectors: rows that far apart do not compete for the same cache sets."""
     return (-(-length // LANES) | 1) * LANES
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Any = np.zeros) -> Array:
+def cache_aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Any = np.zeros) -> Array:
     """Return an array that starts on a cache line. A vector that is read at its very end stays in memory."""
     size = math.prod(shape)
     memory = make(size + 2 * LANES, dtype)

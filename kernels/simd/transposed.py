@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, lean_kernel
 from mfif.kernels.simd.cross_lane import weight_exp2
-from mfif.kernels.simd.rows import aligned, contrast, padded, raw, read_row
+from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch
 from mfif.kernels.simd.vectors import LANES, prefetch, store, transpose
 
 
@@ -18,23 +18,23 @@ class Edges(NamedTuple):
     """A `raw` guide, and how the differences Δ between its pixels become links."""
 
     guide: Array
-    scale: np.float32
+    scale: float
     decaying: bool
     """Whether a link is ``exp(-scale·‖Δ‖₂)``, or else the distance ``1 + scale·‖Δ‖₁``."""
 
     @classmethod
     def of(cls, guide: Array, scale: float, decaying: bool) -> "Edges":
         """Describe an (H, W, G) guide."""
-        return cls(raw(guide), np.float32(min(scale, 1e20)), decaying)
+        return cls(raw(guide), float32(min(scale, 1e20)), decaying)
 
     def new_rows(self) -> Array:
         """Return scratch space for `link`."""
-        return aligned((2, self.guide.shape[2], padded(self.guide.shape[1] + 1)))
+        return cache_aligned((2, self.guide.shape[2], row_pitch(self.guide.shape[1] + 1)))
 
 
 def new_sheet(height: int, planes: int, width: int) -> Array:
     """Allocate a sheet."""
-    return aligned((-(-height // LANES) * LANES, planes, padded(width)), make=np.empty)
+    return cache_aligned((-(-height // LANES) * LANES, planes, row_pitch(width)), make=np.empty)
 
 
 @lean_kernel
@@ -71,6 +71,6 @@ def link(
                 change = contrast(rows, here + x, neighbour + x, step, guides, decaying and guides > 1)
                 if decaying:
                     length = math.sqrt(change) if guides > 1 else change
-                    store(sheet, to + x, weight_exp2(length * (scale * np.float32(-1 / math.log(2)))), LANES)
+                    store(sheet, to + x, weight_exp2(length * (scale * float32(-1 / math.log(2)))), LANES)
                 else:
                     store(sheet, to + x, change * scale + 1, LANES)

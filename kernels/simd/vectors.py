@@ -8,18 +8,18 @@ Arrays must be contiguous, and are indexed as if flat. Nothing checks bounds.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from mfif.kernels.runtime.jit import formula
+from mfif.kernels.runtime.jit import float32, formula
 
 LANES = 16
-Vector = Any
+Vector: TypeAlias = Annotated[float, "16 lanes"]
+"""To the type checker a vector is a float, whose arithmetic it shares."""
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -261,7 +261,7 @@ def split_power_of_two(typing: Any, x: Any) -> Any:
 @formula
 def exp(x: Vector) -> Vector:
     """Return e**x within float32 rounding, for x up to 88. Below −80 it stays at e**−80."""
-    x = max(x, np.float32(-80))
+    x = max(x, float32(-80))
     n, power = split_power_of_two(x * 1.4426950408889634)
     r = x - n * 0.693359375 + n * 2.1219444005469057e-4  # ln 2 in two parts, the first exact in float32
     tail = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))

@@ -7,7 +7,7 @@ import numpy as np
 from mfif.core.arrays import positive
 from mfif.filters._inputs import prepare, tileable
 from mfif.kernels.filters.total_variation import divide_spectrum, keep_steep, new_field, subtract_divergence
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.jit import Array, float32
 from mfif.kernels.runtime.threads import GRAIN, parallel, thread_count
 from mfif.kernels.simd.rows import from_planes, to_planes
 
@@ -66,7 +66,9 @@ def _minimise(planes: Array, strength: float, beta: float, kappa: float) -> Arra
 
     channels, height, width = planes.shape
     # The cosine transform makes the Laplacian of a mirrored image diagonal.
-    down, across = (np.float32(2 * np.sin(np.pi / 2 * np.arange(n) / n)) ** 2 for n in (height, width))
+    down, across = (
+        (2 * np.sin(np.pi / 2 * np.arange(n) / n)).astype(np.float32) ** 2 for n in (height, width)
+    )
     workers = min(thread_count(), 1 + height * width // GRAIN)
     fields, out = np.stack([new_field(height, width)] * channels), planes.copy()
     spectra, zeros = fft.dctn(planes, axes=(1, 2), workers=workers), np.zeros_like(planes[0])
@@ -75,7 +77,7 @@ def _minimise(planes: Array, strength: float, beta: float, kappa: float) -> Arra
         for spectrum, field, plane in zip(spectra, fields, out, strict=True):
             parallel(subtract_divergence, height, zeros, field, plane, cost=width / 2)
             fitted = fft.dctn(plane, overwrite_x=True, workers=workers)
-            divide_spectrum(fitted, spectrum, down, across, np.float32(1 / beta))
+            divide_spectrum(fitted, spectrum, down, across, float32(1 / beta))
             plane[:] = fft.idctn(fitted, overwrite_x=True, workers=workers)
         beta *= kappa
     return out

@@ -1,13 +1,14 @@
 """Gradients of the recursive filter along columns, with a thread for each column of each feature map."""
 
-from typing import Any
-
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
 from mfif.kernels.domain_transform.formulas import ZERO, step, step_adjoint
+from mfif.kernels.runtime.jit import DeviceArray
 
 
-def adjoint(gpu: Gpu, image: Any, weights: Any, result: Any, gradient: Any) -> Any:
+def adjoint(
+    gpu: Gpu, image: DeviceArray, weights: DeviceArray, result: DeviceArray, gradient: DeviceArray
+) -> DeviceArray:
     """See `mfif.kernels.domain_transform.adjoint.adjoint`."""
     count, planes, _, width = image.shape
     out, forwards = gpu.empty((2, *image.shape)), gpu.empty(image.shape)
@@ -18,7 +19,14 @@ def adjoint(gpu: Gpu, image: Any, weights: Any, result: Any, gradient: Any) -> A
 
 
 @gpu_kernel
-def _adjoint(image: Any, weights: Any, result: Any, gradient: Any, forwards: Any, out: Any) -> None:
+def _adjoint(
+    image: DeviceArray,
+    weights: DeviceArray,
+    result: DeviceArray,
+    gradient: DeviceArray,
+    forwards: DeviceArray,
+    out: DeviceArray,
+) -> None:
     count, planes, height, width = image.shape
     line = cuda.grid(1)
     n, p, x = line // width // planes, line // width % planes, line % width

@@ -6,7 +6,7 @@ connects the tiles. A 4K image gives 780,000 threads.
 """
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -22,17 +22,21 @@ from mfif.kernels.domain_transform.formulas import (
     TAIL,
     UP,
     ZERO,
+    Summary,
     absorb,
     squared,
     step,
 )
+from mfif.kernels.runtime.jit import DeviceArray, uint32
 
 PITCH = SEGMENT + 1  # Rows of 33 pixels keep a column's values in different banks of shared memory.
 LINKS = SEGMENT * PITCH
 BATCH = 16
 
 
-def smooth(gpu: Gpu, image: Any, weights: Any, iterations: int, out: Any = None) -> Any:
+def smooth(
+    gpu: Gpu, image: DeviceArray, weights: DeviceArray, iterations: int, out: DeviceArray | None = None
+) -> DeviceArray:
     """See `mfif.kernels.domain_transform.recursive.smooth`."""
     count, planes, height, width, channels = image.shape
     out = gpu.empty(image.shape, image.dtype) if out is None else out
@@ -53,7 +57,7 @@ def smooth(gpu: Gpu, image: Any, weights: Any, iterations: int, out: Any = None)
 
 
 @gpu_kernel
-def _connect(summaries: Any, axis: int, length: int) -> None:
+def _connect(summaries: DeviceArray, axis: int, length: int) -> None:
     """Replace each tile's tail and head by the values that enter it from both ends of its lines."""
     first, t = cuda.blockIdx.x * length, cuda.threadIdx.x
     if first >= summaries.shape[2]:
@@ -82,7 +86,7 @@ def _connect(summaries: Any, axis: int, length: int) -> None:
 
 
 @device_function
-def _line(axis: int, lane: int, c: int, depth: int) -> Any:
+def _line(axis: int, lane: int, c: int, depth: int) -> tuple[int, int, int, int]:
     """Return the start and stride of this thread's row (axis 0) or column in the tile, and in its links."""
     if axis == 0:
         return lane * PITCH * depth + c, depth, lane * PITCH, 1
@@ -90,7 +94,7 @@ def _line(axis: int, lane: int, c: int, depth: int) -> Any:
 
 
 @device_function
-def _first_link(weights: Any, axis: int, top: int, left: int, lane: int) -> Any:
+def _first_link(weights: DeviceArray, axis: int, top: int, left: int, lane: int) -> float:
     """Return the weight between this thread's line and the tile before."""
     y, x = (top + lane, left - 1) if axis == 0 else (top - 1, left + lane)
     weight = weights[_within(max(y, 0), weights.shape[0]), _within(max(x, 0), weights.shape[1])]
@@ -98,14 +102,16 @@ def _first_link(weights: Any, axis: int, top: int, left: int, lane: int) -> Any:
 
 
 @device_function
-def _within(index: int, length: int) -> Any:
+def _within(index: int, length: int) -> int:
     # Reading a repeated edge needs no branch, so all of a thread's reads are in flight at once. Weights
     # are zero at the edge, which keeps those values out. Unsigned indices are not checked for wrapping.
-    return np.uint32(min(np.uint32(index), np.uint32(length - 1)))
+    return uint32(min(uint32(index), uint32(length - 1)))
 
 
 @device_function
-def _finish(tile: Any, links: Any, line: Any, link: float, left: float, right: float) -> None:
+def _finish(
+    tile: DeviceArray, links: DeviceArray, line: tuple[int, ...], link: float, left: float, right: float
+) -> None:
     at, stride, to, skip = line
     values = cuda.local.array(SEGMENT, np.float32)
     for i in range(SEGMENT):
@@ -118,7 +124,7 @@ def _finish(tile: Any, links: Any, line: Any, link: float, left: float, right: f
 
 
 @device_function
-def _summarise(tile: Any, links: Any, line: Any, after: float) -> Any:
+def _summarise(tile: DeviceArray, links: DeviceArray, line: tuple[int, ...], after: float) -> Summary:
     at, stride, to, skip = line
     summary = ZERO, ZERO, ONE, ZERO, ONE
     for i in range(SEGMENT):
@@ -128,13 +134,19 @@ def _summarise(tile: Any, links: Any, line: Any, after: float) -> Any:
 
 
 @functools.cache
-def visit_kernel(depth: int, old: int) -> Any:
+def visit_kernel(depth: int, old: int) -> Callable[..., None]:
     """Return the kernel that finishes axis `old` (0 for rows) in tiles of `depth` interleaved channels."""
     new, pitch, size, turns = 1 - old, PITCH * depth, LINKS * depth, -(-SEGMENT // depth)
 
     @gpu_kernel
     def _visit(
-        source: Any, target: Any, weights: Any, summaries: Any, visit: int, last: int, limit: float
+        source: DeviceArray,
+        target: DeviceArray,
+        weights: DeviceArray,
+        summaries: DeviceArray,
+        visit: int,
+        last: int,
+        limit: float,
     ) -> None:
         tile = cuda.shared.array(size, np.float32)
         old_links = cuda.shared.array(LINKS, np.float32)

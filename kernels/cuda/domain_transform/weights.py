@@ -1,16 +1,25 @@
 """The domain transform on the GPU, with a thread for each pixel."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel
-from mfif.kernels.domain_transform.formulas import ZERO, first_decay, flush, gastal_distance, wang_distance
+from mfif.kernels.domain_transform.formulas import (
+    ZERO,
+    Sigmas,
+    first_decay,
+    flush,
+    gastal_distance,
+    wang_distance,
+)
+from mfif.kernels.runtime.jit import Constant, DeviceArray, float32
 
 
-def weights(gpu: Gpu, guide: Any, sigmas: Any, iterations: int, wang: bool, scale: float) -> Any:
+def weights(
+    gpu: Gpu, guide: DeviceArray, sigmas: Sigmas, iterations: int, wang: bool, scale: float
+) -> DeviceArray:
     """See `mfif.kernels.domain_transform.weights.weights`."""
     count, _, height, width, _ = guide.shape
     result = gpu.empty((count, 2, height, width))
@@ -24,34 +33,36 @@ def weights(gpu: Gpu, guide: Any, sigmas: Any, iterations: int, wang: bool, scal
 
 
 @device_function
-def _add_channel(sums: Any, here: float, near: float, far: float, scale: float) -> Any:
+def _add_channel(
+    sums: tuple[float, ...], here: float, near: float, far: float, scale: float
+) -> tuple[float, float, float]:
     slope, onward = (
-        (np.float32(near) - np.float32(here)) * scale,
-        (np.float32(far) - np.float32(near)) * scale,
+        (float32(near) - float32(here)) * scale,
+        (float32(far) - float32(near)) * scale,
     )
     return sums[0] + slope * slope, sums[1] + abs(onward - slope), sums[2] + abs(slope)
 
 
 @device_function
-def _weight(sums: Any, sigma_s: float, sigma_r: float, decay: float, wang: bool) -> float:
+def _weight(sums: tuple[float, ...], sigma_s: float, sigma_r: float, decay: float, wang: bool) -> float:
     if wang:
         distance = wang_distance(sums[0], sums[1], sigma_s, sigma_r)
     else:
         distance = gastal_distance(sums[2], sigma_s, sigma_r)
-    return flush(np.float32(math.exp(decay / sigma_s * distance)))
+    return flush(float32(math.exp(decay / sigma_s * distance)))
 
 
 @gpu_kernel
 def _weights(
-    guide: Any,
-    maps: Any,
-    result: Any,
+    guide: DeviceArray,
+    maps: DeviceArray,
+    result: DeviceArray,
     sigma_s: float,
     sigma_r: float,
     decay: float,
     scale: float,
     wang: bool,
-    channels: Any,
+    channels: Constant,
 ) -> None:
     x, y, n = cuda.grid(3)
     _, planes, height, width, _ = guide.shape

@@ -5,7 +5,8 @@ read and written along rows in both directions, and the time does not depend on 
 """
 
 import functools
-from typing import Any
+import inspect
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,15 +15,18 @@ from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel, rou
 from mfif.kernels.domain_transform.formulas import ZERO
 from mfif.kernels.filters.box import radii
 from mfif.kernels.filters.linear_model import fit, plan
+from mfif.kernels.runtime.jit import DeviceArray, float32
 from mfif.kernels.simd.rows import mirror
 
 COLUMNS, ROWS, BATCH = 64, 32, 8
 PITCH = COLUMNS + 1  # An odd pitch spreads a tile's columns over the banks of shared memory.
 
-_fit = device_function(fit.py_func)
+_fit = device_function(inspect.unwrap(fit))
 
 
-def guided(gpu: Gpu, image: Any, guide: Any, radius: int, eps: float, out: Any) -> None:
+def guided(
+    gpu: Gpu, image: DeviceArray, guide: DeviceArray, radius: int, eps: float, out: DeviceArray
+) -> None:
     """See `mfif.kernels.filters.guided.guided`. Here all arrays are (H, W, C)."""
     height, width, channels = image.shape
     guides = guide.shape[2]
@@ -33,35 +37,37 @@ def guided(gpu: Gpu, image: Any, guide: Any, radius: int, eps: float, out: Any) 
     )
     down, across = radii(radius, height, width)
 
-    def slide(source: Any, planes: int, radius: int, target: Any) -> None:
+    def slide(source: DeviceArray, planes: int, radius: int, target: DeviceArray) -> None:
         # Each segment first sums a whole window, which should be the smaller part of its work.
         length = ROWS * (2 + radius // 16)
         blocks = -(-source.shape[2] // COLUMNS), -(-source.shape[1] // length), planes
-        gpu.launch(
-            _slide, blocks, (COLUMNS,), source, radius, length, np.float32(1 / (2 * radius + 1)), target
-        )
+        gpu.launch(_slide, blocks, (COLUMNS,), source, radius, length, float32(1 / (2 * radius + 1)), target)
 
     gpu.launch_2d(_multiply, (height, width), image, guide, origin, factors, upright)
     slide(upright, products, down, turned)
     slide(turned, products, across, upright)
-    gpu.launch_2d(fit_kernel(guides, channels), (height, width), upright, entries, np.float32(eps))
+    gpu.launch_2d(fit_kernel(guides, channels), (height, width), upright, entries, float32(eps))
     slide(upright, models, down, turned)
     slide(turned, models, across, upright)
     gpu.launch_2d(_apply, (height, width), upright, guide, origin, out, gpu.top(out))
 
 
 @device_function
-def _factor(image: Any, guide: Any, origin: Any, y: int, x: int, channel: int) -> float:
+def _factor(
+    image: DeviceArray, guide: DeviceArray, origin: DeviceArray, y: int, x: int, channel: int
+) -> float:
     value = ZERO
     if channel < guide.shape[2]:
-        value = np.float32(guide[y, x, channel])
+        value = float32(guide[y, x, channel])
     elif channel < origin.size - 1:
-        value = np.float32(image[y, x, channel - guide.shape[2]])
+        value = float32(image[y, x, channel - guide.shape[2]])
     return value - origin[channel]
 
 
 @gpu_kernel
-def _multiply(image: Any, guide: Any, origin: Any, factors: Any, planes: Any) -> None:
+def _multiply(
+    image: DeviceArray, guide: DeviceArray, origin: DeviceArray, factors: DeviceArray, planes: DeviceArray
+) -> None:
     x, y = cuda.grid(2)
     if y < image.shape[0] and x < image.shape[1]:
         for k in range(factors.shape[0]):
@@ -78,7 +84,7 @@ def _add(total: float, error: float, value: float) -> tuple[float, float]:
 
 
 @gpu_kernel
-def _slide(source: Any, radius: int, length: int, scale: float, target: Any) -> None:
+def _slide(source: DeviceArray, radius: int, length: int, scale: float, target: DeviceArray) -> None:
     """Write means down `length` rows, with a thread for each column, to the transposed `target`."""
     tile = cuda.shared.array((ROWS, PITCH), np.float32)
     entering = cuda.local.array(BATCH, np.float32)
@@ -111,13 +117,13 @@ def _slide(source: Any, radius: int, length: int, scale: float, target: Any) -> 
 
 
 @functools.cache
-def fit_kernel(guides: int, channels: int) -> Any:
+def fit_kernel(guides: int, channels: int) -> Callable[..., None]:
     """Return the kernel that turns means into models in place. Constant sizes keep its table in registers."""
     columns = guides + channels
     size = (1 + guides) * columns
 
     @gpu_kernel
-    def fit_models(planes: Any, entries: Any, eps: float) -> None:
+    def fit_models(planes: DeviceArray, entries: DeviceArray, eps: float) -> None:
         table = cuda.local.array(size, np.float32)
         x, y = cuda.grid(2)
         if y < planes.shape[1] and x < planes.shape[2]:
@@ -132,12 +138,14 @@ def fit_kernel(guides: int, channels: int) -> Any:
 
 
 @gpu_kernel
-def _apply(models: Any, guide: Any, origin: Any, out: Any, top: float) -> None:
+def _apply(
+    models: DeviceArray, guide: DeviceArray, origin: DeviceArray, out: DeviceArray, top: float
+) -> None:
     x, y = cuda.grid(2)
     height, width, channels = out.shape
     if y < height and x < width:
         for channel in range(channels):
             value = models[channel, y, x]
             for k in range(guide.shape[2]):
-                value += models[(1 + k) * channels + channel, y, x] * (np.float32(guide[y, x, k]) - origin[k])
+                value += models[(1 + k) * channels + channel, y, x] * (float32(guide[y, x, k]) - origin[k])
             out[y, x, channel] = rounded(value + origin[origin.size - 1 - channels + channel], top)

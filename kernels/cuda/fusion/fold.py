@@ -1,7 +1,5 @@
 """Folding a frame into the composite on the GPU, with a thread for each pixel."""
 
-from typing import Any
-
 import numpy as np
 
 from mfif.kernels.cuda.runtime.backend import Gpu
@@ -9,9 +7,10 @@ from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel, rounded
 from mfif.kernels.domain_transform.formulas import ONE, ZERO, step
 from mfif.kernels.fusion.decision import CERTAIN, confidence, locate, share
 from mfif.kernels.fusion.fold import Composite
+from mfif.kernels.runtime.jit import DeviceArray, float32
 
 
-def begin(gpu: Gpu, frame: Any, number: int, maps: bool) -> Composite:
+def begin(gpu: Gpu, frame: DeviceArray, number: int, maps: bool) -> Composite:
     """See `mfif.kernels.fusion.fold.begin`."""
     shape = frame.shape[:2] if maps else (1, 0)
     composite = Composite(gpu.copy(frame), gpu.empty(shape, np.int32), gpu.empty(shape), gpu.empty(shape))
@@ -21,7 +20,7 @@ def begin(gpu: Gpu, frame: Any, number: int, maps: bool) -> Composite:
 
 
 @gpu_kernel
-def _begin(index: Any, lead: Any, certainty: Any, number: int) -> None:
+def _begin(index: DeviceArray, lead: DeviceArray, certainty: DeviceArray, number: int) -> None:
     x, y = cuda.grid(2)
     if y < index.shape[0] and x < index.shape[1]:
         index[y, x], lead[y, x], certainty[y, x] = number, ONE, ZERO
@@ -30,31 +29,31 @@ def _begin(index: Any, lead: Any, certainty: Any, number: int) -> None:
 def fold(
     gpu: Gpu,
     composite: Composite,
-    frame: Any,
+    frame: DeviceArray,
     number: int,
-    valid: Any,
-    logit: Any,
+    valid: DeviceArray | None,
+    logit: DeviceArray,
     reduction: int,
     deciding: range,
     slack: float,
 ) -> None:
     """See `mfif.kernels.fusion.fold.fold`."""
     mask = gpu.empty((1, 1), bool) if valid is None else valid
-    settings = np.float32(1 / reduction), deciding.start, deciding.stop, np.float32(slack), gpu.top(frame)
+    settings = float32(1 / reduction), deciding.start, deciding.stop, float32(slack), gpu.top(frame)
     gpu.launch_2d(_fold, frame.shape[:2], *composite, frame, number, mask, valid is None, logit, *settings)
 
 
 @gpu_kernel
 def _fold(
-    image: Any,
-    index: Any,
-    lead: Any,
-    certainty: Any,
-    frame: Any,
+    image: DeviceArray,
+    index: DeviceArray,
+    lead: DeviceArray,
+    certainty: DeviceArray,
+    frame: DeviceArray,
     number: int,
-    valid: Any,
+    valid: DeviceArray,
     whole: bool,
-    logit: Any,
+    logit: DeviceArray,
     spacing: float,
     first_deciding: int,
     end_deciding: int,
@@ -75,15 +74,13 @@ def _fold(
     if abs(value) < CERTAIN:
         contrast = ZERO
         for c in range(first_deciding, end_deciding):
-            contrast = max(contrast, abs(np.float32(frame[y, x, c]) - np.float32(image[y, x, c])))
-        weight = np.float32(share(value, contrast, slack))
+            contrast = max(contrast, abs(float32(frame[y, x, c]) - float32(image[y, x, c])))
+        weight = float32(share(value, contrast, slack))
     for c in range(frame.shape[2] if weight > ZERO else 0):
         if weight == ONE:
             image[y, x, c] = frame[y, x, c]
         else:
-            image[y, x, c] = rounded(
-                step(np.float32(image[y, x, c]), np.float32(frame[y, x, c]), weight), top
-            )
+            image[y, x, c] = rounded(step(float32(image[y, x, c]), float32(frame[y, x, c]), weight), top)
     if index.size:
         certainty[y, x] = max(certainty[y, x], confidence(value))
         remaining = lead[y, x] * (ONE - weight)

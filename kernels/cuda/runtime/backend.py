@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mfif.kernels.runtime.backend import Backend, on_gpu, sample_grid
+from mfif.kernels.runtime.jit import float32
 
 LEGACY_STREAM = 1  # CUDA's handle for the default stream, which libraries also call 0
 
@@ -74,9 +75,9 @@ class Gpu(Backend):
         self.launch(kernel, (-(-width // 32), -(-height // 8), *count), (32, 8), *args)
 
     @staticmethod
-    def top(array: Any) -> np.float32:
+    def top(array: Any) -> float:
         """Return the `top` that `jit.rounded` needs for storing into `array`."""
-        return np.float32(np.iinfo(array.dtype).max if array.dtype.kind == "u" else 0)
+        return float32(np.iinfo(array.dtype).max if array.dtype.kind == "u" else 0)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Any:
         dtype = np.dtype(dtype)

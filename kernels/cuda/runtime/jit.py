@@ -1,20 +1,16 @@
 """The one import of Numba's CUDA target, and how kernels compile for it."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 from numba import config, cuda
 
 from mfif.kernels.runtime.cache import cached
-from mfif.kernels.runtime.jit import formula
+from mfif.kernels.runtime.jit import Function, float32, formula
 
 __all__ = ["SIMULATED", "cuda", "device_function", "gpu_kernel", "rounded"]
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
 
-def gpu_kernel(function: Callable[..., Any]) -> Any:
+def gpu_kernel(function: Function) -> Function:
     """Compile a kernel at its first `Gpu.launch`. It must ignore blocks past its data along x."""
     kernel = cuda.jit(function, fastmath=True)
     if SIMULATED:
@@ -24,15 +20,15 @@ def gpu_kernel(function: Callable[..., Any]) -> Any:
     return cached(kernel, CUDACache)
 
 
-def device_function(function: Callable[..., Any]) -> Any:
+def device_function(function: Function) -> Function:
     """Compile a helper that takes arrays. The simulator can hand only scalars to a `formula`."""
     return cuda.jit(function, device=True, inline="always")
 
 
 @formula
-def rounded(value: Any, top: Any) -> Any:
+def rounded(value: float, top: float) -> float:
     """Prepare a value for an array whose integers end at `top`; 0 stands for floats. See `Gpu.top`."""
-    if top == np.float32(0):
+    if top == float32(0):
         return value
     # Adding 2**23 leaves no bits for a fraction, which rounds halves to even as the CPU does.
-    return min(max(value, np.float32(0)), top) + np.float32(8388608) - np.float32(8388608)
+    return min(max(value, float32(0)), top) + float32(8388608) - float32(8388608)
