@@ -10,7 +10,7 @@ import skimage.data
 
 from mfif import io
 from mfif.jobs._batch import Batch
-from mfif.jobs._cluster import local_client, running
+from mfif.jobs.cluster import local_client, running
 from tests.benchmarks.timing import Case
 
 STACKS, FRAMES = 8, 4

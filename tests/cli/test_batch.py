@@ -16,7 +16,7 @@ from tests.io.samples import save_frames, stripes
 
 distributed = pytest.importorskip("distributed")
 
-from mfif.jobs._cluster import SUMMARY, local_client, running  # noqa: E402
+from mfif.jobs.cluster import SUMMARY, local_client, running  # noqa: E402
 
 STACKS = [stripes(3, 32, 16, seed) for seed in range(4)]
 AVERAGE = {"method": "average", "align": False}
@@ -183,6 +183,6 @@ def test_errors_before_any_work(tmp_path, monkeypatch):
     assert "choose another folder" in error_line(run("batch", tmp_path, "-o", tmp_path))
     assert "no folder or file" in error_line(run("batch", tmp_path / "gone", "-o", tmp_path))
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "mfif.jobs._cluster")
+    monkeypatch.delitem(sys.modules, "mfif.jobs.cluster")
     assert "dask extra" in error_line(run("batch", tmp_path, "-o", tmp_path / "out"))
     assert not list(tmp_path.iterdir())

@@ -8,9 +8,8 @@ import click
 
 from mfif.cli import _options as options
 from mfif.cli._fuse import fuse_arguments, fusion_options
-from mfif.io._paths import PLANE_NUMBER
-from mfif.jobs._batch import Batch
-from mfif.jobs._job import MAPS
+from mfif.io import PLANE_NUMBER
+from mfif.jobs import MAPS, Batch
 
 
 def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str]:
@@ -43,7 +42,7 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
     time point of a TIFF. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
     is 1.
     """
-    from mfif.jobs._cluster import SUMMARY, running, write_summary
+    from mfif.jobs.cluster import SUMMARY, running, write_summary
 
     if scheduler and workers:
         raise click.UsageError("--workers starts local processes, so it does not go with --scheduler")

@@ -7,19 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from mfif.io._readers import SUFFIXES, is_raw, is_zarr
+
 StrPath = str | os.PathLike[str]
 
-RAW_SUFFIXES = frozenset(
-    {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".mrw", ".nef", ".nrw", ".orf"}
-    | {".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srw"}
-)
 # These cannot be read, but to pass over them would drop frames in silence.
 _HEIF_SUFFIXES = frozenset({".avif", ".heic", ".heif"})
-SUFFIXES = (
-    RAW_SUFFIXES
-    | _HEIF_SUFFIXES
-    | {".bmp", ".btf", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-)
 SIDECAR_SUFFIXES = frozenset(
     {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
     | {".xml", ".xmp"}
@@ -29,7 +22,7 @@ PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])(?:z|zstep|plane)[-_ ]?\d+(?:\.\d+)?|(
 _NUMBER = re.compile(r"\d\d(?:[-_.:]\d\d){2}(?!\d)|\d+(?:[.,]\d+)?")  # A time of day is one number.
 
 
-def is_path(value: Any) -> bool:
+def is_path(value: object) -> bool:
     """Tell whether `value` is the name of a file or folder."""
     return isinstance(value, str | os.PathLike)
 
@@ -113,7 +106,7 @@ def _dictionary_key(name: str) -> str:
 
 def _expand(name: str) -> list[Path]:
     path = Path(name)
-    if path.is_dir():
+    if path.is_dir() and not is_zarr(path):
         found = list_images(path)
     elif path.exists() or glob.escape(name) == name:
         return [path]
@@ -134,20 +127,10 @@ def _any_case(pattern: str) -> str:
 
 
 def _images_among(paths: Iterable[Path]) -> list[Path]:
-    images = [p for p in paths if p.suffix.lower() in SUFFIXES and p.name[0] != "." and not p.is_dir()]
+    images = [p for p in paths if p.suffix.lower() in SUFFIXES | _HEIF_SUFFIXES]
+    images = [p for p in images if p.name[0] != "." and not p.is_dir()]
     originals = {path for path in images if is_raw(path) or path.suffix.lower() in _HEIF_SUFFIXES}
     developed = {path.with_suffix("") for path in images if path not in originals}
     return sorted(
         (p for p in images if p not in originals or p.with_suffix("") not in developed), key=natural_key
     )
-
-
-def is_zarr(path: StrPath) -> bool:
-    """Tell a Zarr store by its name, or by the metadata in its folder."""
-    marks = "zarr.json", ".zarray", ".zgroup"
-    return Path(path).suffix.lower() == ".zarr" or any(Path(path, mark).exists() for mark in marks)
-
-
-def is_raw(path: Path) -> bool:
-    """Tell a camera raw file by its name: most have a TIFF's signature."""
-    return path.suffix.lower() in RAW_SUFFIXES

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from mfif.io._metadata import Metadata
 
 Array = NDArray[Any]
+Coordinates = tuple[tuple[str, int], ...]
+"""Where a stack lies among others: (("p", 1), ("t", 20)) is position 1 at time point 20."""
 READ_ERRORS = (ValueError, OSError, ImportError, MemoryError)
 """All that `reading` raises."""
 
@@ -36,12 +38,17 @@ class Plane:
     software: str = ""
     part: str = ""
     """Which of a file's several frames this is."""
-    stack: str = ""
+    at: Coordinates = ()
     """Which of a file's several positions and time points it belongs to."""
     companions: frozenset[Path] = frozenset()
     """The other files of a data set that spans several."""
-    tiled: bool = False
-    """Whether `decode` also takes (rows, columns), and then decodes only the tiles that they touch."""
+    chunk: tuple[int, int, int] | None = None
+    """The frames, rows and columns that are stored together, if `decode` also takes (rows, columns)."""
+
+    @property
+    def stack(self) -> str:
+        """The label of its stack, such as ``"p1_t20"``."""
+        return "_".join(f"{axis}{index}" for axis, index in self.at)
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""Reading: the choice of decoder by a file's content, the pixel limit, and `imread`."""
+"""Reading: a file's header, the pixel limit, and `imread`."""
 
 import math
 from pathlib import Path
@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, is_raw
+from mfif.io._paths import StrPath
 from mfif.io._plane import Array, Plane, Unsupported, reading
+from mfif.io._readers import find_reader
 
 MAX_PIXELS = 500_000_000
 """The default limit on the pixels of one frame."""
-
-_PLUGINS = {b"\xff\xd8\xff": "Jpeg", b"\x89PNG": "Png", b"BM": "Bmp", b"RIFF": "WebP"}
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def imread(path: StrPath, *, alpha: bool = True, max_pixels: int = MAX_PIXELS) -> Array:
@@ -61,7 +59,7 @@ def read_image(path: StrPath, *, alpha: bool = True, max_pixels: int = MAX_PIXEL
 def read_header(path: Path, max_pixels: int, focus_axis: str | None = None) -> list[Plane]:
     """Describe the frames of a file without decoding them."""
     with reading(path):
-        planes = _planes(path, focus_axis)
+        planes = find_reader(path).planes(path, focus_axis)
         for plane in planes:
             height, width, channels = plane.stored_shape
             if not height * width * channels:
@@ -72,24 +70,3 @@ def read_header(path: Path, max_pixels: int, focus_axis: str | None = None) -> l
                     f"{max_pixels:,} pixels; raise max_pixels (--max-pixels) if that size is right"
                 )
     return planes
-
-
-def _planes(path: Path, focus_axis: str | None) -> list[Plane]:
-    with path.open("rb") as file:
-        start = file.read(12)
-    for signature, plugin in _PLUGINS.items():
-        if start.startswith(signature):
-            from mfif.io import _pictures
-
-            return _pictures.planes(path, plugin)
-    if start and is_raw(path):
-        from mfif.io import _raw
-
-        return _raw.planes(path)
-    if start.startswith(_TIFF):
-        from mfif.io import _tiff
-
-        return _tiff.planes(path, focus_axis)
-    if start[4:8] == b"ftyp":
-        raise Unsupported("it is a HEIC, AVIF or video file; export its frames as JPEG, PNG or TIFF")
-    raise Unsupported("it is not a JPEG, PNG, TIFF, BMP, WebP or camera raw file" if start else "it is empty")

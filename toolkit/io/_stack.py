@@ -12,9 +12,10 @@ import numpy as np
 from mfif.core.axes import FIRST, LAST
 from mfif.core.source import Source, as_source
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, as_names, find_images, group_by_name, is_raw, restarting_number
+from mfif.io._paths import StrPath, as_names, find_images, group_by_name, restarting_number
 from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
 from mfif.io._read import MAX_PIXELS, read_header
+from mfif.io._readers import is_raw
 
 # The software tags by which earlier output is told from frames.
 FUSED, MAP = "mfif fused image", "mfif map"
@@ -48,8 +49,12 @@ class Stack(Sequence[Array]):
         self.shape = (len(planes), *middle.shape(alpha=False))
         """(N, H, W) or (N, H, W, C)."""
         self.dtype = middle.dtype
-        self.tiled = all(plane.tiled and plane.orientation == 1 and not plane.alpha for plane in planes)
+        self.tiled = all(plane.chunk and plane.orientation == 1 and not plane.alpha for plane in planes)
         """Whether `window` can be used."""
+        self.chunk = middle.chunk or (1, *self.shape[1:3])
+        """The frames, rows and columns that are stored together."""
+        self.at = middle.at
+        """Its position and time point within its file, such as ``(("p", 1), ("t", 20))``."""
 
     def __len__(self) -> int:
         return len(self._planes)
@@ -70,7 +75,7 @@ class Stack(Sequence[Array]):
         return f"<Stack {self.shape} {self.dtype}: {self.names[0]} to {self.names[-1]}>"
 
     def window(self, number: int, rows: slice, columns: slice) -> Array:
-        """Return ``self[number][rows, columns]`` of a tiled TIFF, decoding only the tiles that it touches."""
+        """Return ``self[number][rows, columns]`` of a Zarr or a tiled TIFF, decoding only those tiles."""
         if not self.tiled:
             raise ValueError(f"{self.names[number]} is not an upright, tiled TIFF without alpha")
         with reading(self.names[number]):
@@ -101,7 +106,7 @@ def _source(stack: Stack, axis: int = FIRST, channel_axis: int | None = LAST) ->
         len(stack),
         stack.names,
         channel_axis=-1,
-        colour=stack.shape[3:] == (3,) and not metadata.channels,
+        colour=False if metadata.channels else None,
         from_stage=metadata.from_stage,
         pixel_size=metadata.pixel_size,
         z_step=metadata.z_step,

@@ -1,5 +1,6 @@
 """TIFF: which pages make up which frame, by the file's own axis metadata, and what their samples mean."""
 
+import dataclasses
 import functools
 import math
 import struct
@@ -11,11 +12,11 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
+from mfif.io._hyperstack import UNNAMED, Hyperstack, placed
 from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
 from mfif.io._tiff_metadata import describe
 from mfif.kernels.runtime.threads import thread_count
 
-_UNNAMED = "IQ"  # tifffile's letters for a plain sequence of pages and for an unknown axis
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -34,7 +35,7 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
         all_series = _without_previews(tiff.series)
         _check_complete(tiff)
         meant_as_ome = ".ome." in path.name.lower() or "<OME" in tiff.pages.first.description
-        if meant_as_ome and not focus_axis and any(set(s.axes) & set(_UNNAMED) for s in all_series):
+        if meant_as_ome and not focus_axis and any(set(s.axes.lower()) & set(UNNAMED) for s in all_series):
             raise Unsupported(
                 "its OME metadata is damaged or lies in another file, so planes cannot be told from "
                 "channels; if every page is a frame, pass --focus-axis I"
@@ -76,34 +77,38 @@ def _series_planes(
     key = series.keyframe
     pages = _pages(path, series)
     layers = key.shaped[0] * key.shaped[1]  # A page of separate samples, or a volume, has several.
-    axes, grid = _layer_grid(series, len(pages) * layers, focus_axis)
+    names, lengths = _layer_axes(series, len(pages) * layers)
+    layout = Hyperstack.of([*names, "Y", "X"], [*lengths, 1, 1], focus_axis)
+    grid = np.arange(len(pages) * layers).reshape(layout.shape)
     separate = any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
-    samples = grid.shape[-1] * key.shaped[-1]
+    samples = math.prod(lengths[at] for at in layout.channels) * key.shaped[-1]
     # ImageJ stores a lookup table as a palette, but the indices are the measurements.
     measured = (separate and key.samplesperpixel == 1) or tiff.is_imagej or series.kind == "ome"
     channels, dtype, alpha = _decoded_layout(key, samples, measured)
     header = (key if key.parent is tiff else tiff.pages.first).offset
-    metadata = functools.partial(describe, path, header, series.kind, position or 0, samples * separate)
-    prefix = [] if position is None else [f"p{position}"]
-    companions = frozenset(page.path.resolve() for page in set(pages)) - {path.resolve()}
-    several = grid.size > grid.shape[-1] or len(tiff.series) > 1
-    for number, index in enumerate(np.ndindex(grid.shape[:-1])):
-        stack = "_".join(prefix + [f"{axis.lower()}{i}" for axis, i in zip(axes, index, strict=False)])
-        parts = [(pages[layer // layers], layer % layers) for layer in grid[index].tolist()]
-        yield Plane(
-            path,
-            (key.imagelength, key.imagewidth, channels),
-            dtype,
-            functools.partial(_decode, parts, measured),
-            metadata,
-            alpha,
-            int(key.tags.valueof("Orientation", 1)),
-            key.software,
-            (f"{stack}, frame {index[-1]}" if stack else f"frame {before + number}") if several else "",
-            stack,
-            companions,
-            key.is_tiled and key.imagedepth == 1 and not series.is_truncated,
-        )
+    tiled = key.is_tiled and key.imagedepth == 1 and not series.is_truncated
+    model = Plane(
+        path,
+        (key.imagelength, key.imagewidth, channels),
+        dtype,
+        _decode,
+        functools.partial(
+            describe, path, header, series.kind, position or 0, samples * separate, layout.from_stage
+        ),
+        alpha,
+        int(key.tags.valueof("Orientation", 1)),
+        key.software,
+        companions=frozenset(file.resolve() for file in {page.path for page in pages}) - {path.resolve()},
+        chunk=(1, key.tilelength, key.tilewidth) if tiled else None,
+    )
+    alone = layout.focus is None and not layout.series and len(tiff.series) == 1
+    for place in layout.places(() if position is None else (("p", position),)):
+        parts = [(pages[layer // layers], layer % layers) for layer in grid[place.index].ravel().tolist()]
+        decode = functools.partial(_decode, parts, measured)
+        if alone:
+            yield dataclasses.replace(model, decode=decode)
+        else:
+            yield placed(model, place if place.stack else place._replace(number=before + place.number), decode)
 
 
 def _pages(path: Path, series: Any) -> list[_Page]:
@@ -124,24 +129,15 @@ def _pages(path: Path, series: Any) -> list[_Page]:
     return pages
 
 
-def _layer_grid(series: Any, count: int, focus_axis: str | None) -> tuple[str, Array]:
-    """Return the axes that tell stacks apart, and layer numbers arranged as (*those, frame, channel)."""
+def _layer_axes(series: Any, count: int) -> tuple[list[str], list[int]]:
+    """Return the names and lengths of the axes along which a series' `count` layers are arranged."""
     lead = series.axes.index("Y") if "Y" in series.axes else len(series.axes)
     named = [(a, size) for a, size in zip(series.axes, series.shape[:lead], strict=False) if size > 1]
     if math.prod(size for _, size in named) != count:  # Some writers count a page's colours as channels too.
         named = [(axis, size) for axis, size in named if axis != "C"]
     if math.prod(size for _, size in named) != count:
         raise Unsupported(f"its {count} planes do not fit its axes {series.axes}; save it with Y and X last")
-    axes = "".join(axis for axis, _ in named)
-    grid = np.arange(count).reshape([size for _, size in named])
-    wanted = focus_axis or ("Z" if "Z" in axes else _UNNAMED)
-    focus = [i for i, axis in enumerate(axes) if axis in wanted]
-    if len(focus) > 1:
-        raise Unsupported(f"its axes {series.shape} have no names; save it as an ImageJ or OME hyperstack")
-    channel = [i for i, axis in enumerate(axes) if axis in "CS" and i not in focus]
-    outer = [i for i in range(len(axes)) if i not in focus + channel]
-    shape = [*(grid.shape[i] for i in outer), grid.shape[focus[0]] if focus else 1, -1]
-    return "".join(axes[i] for i in outer), grid.transpose(outer + focus + channel).reshape(shape)
+    return [axis for axis, _ in named], [size for _, size in named]
 
 
 def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dtype[Any], bool]:

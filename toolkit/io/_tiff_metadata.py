@@ -24,7 +24,7 @@ _MICROMETRES = {
 _PER_INCH = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
 
 
-def describe(path: Path, header: int, kind: str, position: int, channels: int) -> Metadata:
+def describe(path: Path, header: int, kind: str, position: int, channels: int, from_stage: bool) -> Metadata:
     """Return the metadata of the series whose first page lies at offset `header`.
 
     `kind` is tifffile's word for the dialect. `channels` counts separate channels: 0 for grey and colour.
@@ -46,6 +46,7 @@ def describe(path: Path, header: int, kind: str, position: int, channels: int) -
             dpi=(resolution[0] * per_inch, resolution[1] * per_inch) if resolution and per_inch else None,
             channels=("",) * channels,
             stored_dtype=page.dtype.name if converted else None,
+            from_stage=from_stage,
         )
         if kind == "ome":
             return _with_ome(metadata, tiff.ome_metadata, position)

@@ -8,11 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from mfif.io import MAX_PIXELS, Stack, list_images, natural_key
-from mfif.io._paths import PLANE_NUMBER, group_by_name, is_zarr, restarting_number
-from mfif.io._plane import READ_ERRORS, Plane
-from mfif.io._read import read_header
-from mfif.io._stack import FUSED, MAP, is_deep, read_headers, split_stacks
+from mfif.io import MAX_PIXELS, Stack, list_images, natural_key, PLANE_NUMBER, group_by_name, is_zarr, restarting_number, READ_ERRORS, Plane, read_header, FUSED, MAP, is_deep, read_headers, split_stacks
 from mfif.jobs._job import Job
 
 
@@ -117,7 +113,7 @@ class Batch:
         lossless = ".tif" if self.suffix == ".jpg" else self.suffix
         maps = {kind: self.folder / f"{name}_{kind}{lossless}" for kind in self.maps}
         output = self.folder / (name + self.suffix)
-        return Job(stack, output, maps, self.options, self.quality, self.overwrite)
+        return Job(stack, output, maps, self.options, self.quality, self.overwrite, tiles=False)
 
 
 def resumed(name: str, job: Job) -> Outcome | Job:

@@ -1,6 +1,9 @@
-"""From a stack on disk to a fused image and its maps on disk, for `mfif fuse` and `mfif batch`."""
+"""From a stack on disk to a fused image and its maps on disk, on whole frames or in tiles."""
 
 import dataclasses
+import functools
+import importlib.util
+import math
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,27 +12,84 @@ from typing import Any
 import numpy as np
 
 import mfif
-from mfif.io import Metadata, Stack, check_format, check_output, write_images
-from mfif.io._output import check_distinct
-from mfif.io._plane import Array
-from mfif.io._stack import FUSED, MAP
-from mfif.io._write import to_levels
+from mfif.io import (
+    FUSED,
+    MAP,
+    Metadata,
+    Stack,
+    check_distinct,
+    check_format,
+    check_output,
+    is_zarr,
+    to_levels,
+    write_images,
+)
+from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.threads import thread_count
+from mfif.pipeline import Fusion
 
 MAPS = ("index", "depth", "confidence")
+HUGE = 50_000_000
+"""The pixels that must be decoded at once, from which a stack is fused in tiles. Whole, it takes gigabytes."""
+
+Progress = Callable[[int, int | None], object]
+Result = tuple[Path, Array, Metadata]
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One stack, how to fuse it, and where the results go."""
+    """One stack, how to fuse it, and where the results go. `run` is `check`, `fuse` and `save` in turn."""
 
     stack: Stack
-    output: Path
-    maps: Mapping[str, Path]
+    output: Path = Path()
+    """Not needed for `fuse` alone."""
+    maps: Mapping[str, Path] = dataclasses.field(default_factory=dict)
     """Where to write any of the `MAPS`."""
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """The keyword arguments of `mfif.fuse`."""
     quality: int = 95
     overwrite: bool = False
+    tiles: bool | None = None
+    """Whether to fuse tile by tile. By default a huge stack is, if its files and the method allow that."""
+
+    def run(self, progress: Progress | None = None) -> Fusion:
+        """Write all results or none, and return the fusion. It has maps only if one was asked for."""
+        self.check()
+        fusion = self.fuse(progress, maps=bool(self.maps))
+        self.save(fusion)
+        return fusion
+
+    def check(self) -> None:
+        """Raise for whatever can be known to fail before any long work."""
+        self.metadata  # noqa: B018  (It checks the number of frames and the reference.)
+        self.check_paths()
+        self._check_formats()
+
+    def fuse(self, progress: Progress | None = None, *, maps: bool = True) -> Fusion:
+        """Fuse without writing. ``progress(done, total)`` counts frames, or the tiles of a lazy result."""
+        source = mfif.scaling.tiled_source(self.stack) if self.in_tiles else self.stack
+        return mfif.fuse(source, full_output=maps or "report", progress=progress, **self.options)
+
+    def save(self, fusion: Fusion) -> None:
+        """Write a fusion of this stack, retouched or not, with the stack's metadata and with its maps."""
+        self.check_paths()  # A long time may have passed.
+        results = self.results(fusion)
+        tiled = [result for result in results if self._written_in_tiles(result[0])]
+        whole = [result for result in results if not self._written_in_tiles(result[0])]
+        if not tiled:
+            write_images(whole, quality=self.quality)
+            return
+        from mfif.tiling import dask
+
+        with dask.config.set(num_workers=thread_count()), mfif.scaling.saving(tiled):
+            write_images(whole, quality=self.quality)
+
+    def results(self, fusion: Fusion) -> list[Result]:
+        """Return the path, the values and the metadata of the image and of each map."""
+        image = self._with_alpha(fusion) if self.metadata.alpha else fusion.image
+        scale = Metadata(pixel_size=self.metadata.pixel_size, dialect=self.metadata.dialect, software=MAP)
+        maps = [(path, self._map(fusion, name), scale) for name, path in self.maps.items()]
+        return [(self.output, image, self.metadata), *maps]
 
     @property
     def paths(self) -> list[Path]:
@@ -37,72 +97,85 @@ class Job:
         return [self.output, *self.maps.values()]
 
     @property
-    def mark(self) -> str:
-        """The result's software tag. Its checksum tells a later run whether it would do the same job."""
-        options = sorted((name, str(value)) for name, value in self.options.items() if name != "device")
-        return f"{FUSED} {zlib.crc32(ascii((self.stack.shape, options)).encode()):08x}"
-
-    def check(self) -> int:
-        """Raise for whatever can be known to fail before any long work, and return the reference's number."""
-        reference = self._reference()
-        self._check_formats(reference)
-        self._check_paths()
-        return reference
-
-    def run(self, advance: Callable[[], None] = lambda: None) -> None:
-        """Write all results or none, calling `advance` after each frame is read."""
-        reference = self.check()
-        metadata = dataclasses.replace(self.stack.metadata(reference), software=self.mark)
-        full = bool(self.maps) or metadata.alpha
-        result = mfif.fuse(self.stack, full_output=full, progress=lambda *_: advance(), **self.options)
-        image = result.image if full else result
-        if metadata.alpha:
-            image = self._with_alpha(result, reference)
-        scale = Metadata(pixel_size=metadata.pixel_size, dialect=metadata.dialect, software=MAP)
-        maps = [(path, self._map(result, name), scale) for name, path in self.maps.items()]
-        self._check_paths()  # again, since a long time may have passed
-        write_images([(self.output, image, metadata), *maps], quality=self.quality)
-
-    def _with_alpha(self, result: Any, reference: int) -> Array:
-        opacity, (height, width) = self.stack.opacity(reference), result.image.shape[:2]
-        assert opacity is not None
-        # The shift is the crop's, or a little more if a badly exposed reference has stepped down.
-        shift = np.rint(result.transforms[reference][:2, 2]).astype(int)
-        left, top = shift.clip(0, np.subtract(opacity.shape, (height, width))[::-1])
-        return np.dstack([result.image, opacity[top : top + height, left : left + width]])
-
-    def _reference(self) -> int:
+    def reference(self) -> int:
+        """The number of the frame that the others are aligned to."""
         count, reference = len(self.stack), self.options.get("reference")
         if count < 2:
             channels = len(self.stack.metadata(0).channels)
-            remedy = f"; if its {channels} channels are the frames, pass --focus-axis C" if channels else ""
+            remedy = f"; if its {channels} channels are the frames, pass --focus-axis C" * (channels > 1)
             raise ValueError(f"fusion needs at least two frames, but got only {self.stack.names[0]}{remedy}")
         if reference is not None and reference not in range(-count, count):
             raise ValueError(f"reference is {reference}, but the frames are numbered 0 to {count - 1}")
         return count // 2 if reference is None else reference % count
 
-    def _check_formats(self, reference: int) -> None:
-        kind = check_format(self.output, self.stack.shape[1:3])
-        if kind != "TIFF" and self.stack.shape[3:] not in ((), (3,)):
-            raise ValueError(f"cannot write {self.output}: the frames are not grey or RGB; write a .tif")
-        if kind != "TIFF" and self.stack.dtype.kind == "f":
-            to_levels(self.stack[reference], self.output)
-        for name, path in self.maps.items():
-            if check_format(path) == "JPEG":
-                raise ValueError(
-                    f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif"
-                )
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        """What the fused image's file will say: all that the reference frame's does."""
+        return dataclasses.replace(self.stack.metadata(self.reference), software=self.mark)
 
-    def _check_paths(self) -> None:
+    @property
+    def mark(self) -> str:
+        """The result's software tag. Its checksum tells a later run whether it would do the same job."""
+        options = sorted((name, str(value)) for name, value in self.options.items() if name != "device")
+        return f"{FUSED} {zlib.crc32(ascii((self.stack.shape, options)).encode()):08x}"
+
+    @functools.cached_property
+    def in_tiles(self) -> bool:
+        """Whether `fuse` gives lazy arrays, which `save` computes tile by tile."""
+        if self.tiles is not None:
+            return self.tiles
+        huge = self.stack.tiled and self.stack.chunk[0] * math.prod(self.stack.shape[1:3]) >= HUGE
+        writable = all(path.suffix.lower() in (".tif", ".tiff", ".zarr") for path in self.paths)
+        if not (huge and writable and importlib.util.find_spec("dask")):
+            return False
+        try:  # Nothing is read yet.
+            mfif.fuse(mfif.scaling.tiled_source(self.stack), **{**self.options, "align": False})
+        except ValueError:
+            return False
+        return True
+
+    def check_paths(self) -> None:
+        """Raise unless every result may be written."""
         check_distinct(self.paths)
+        stores = [source.resolve() for source in self.stack.inputs if source.is_dir()]
         for path in self.paths:
-            check_output(path, self.stack.inputs, overwrite=self.overwrite)
+            target = path.resolve()
+            holds_input = is_zarr(path) and any(p.resolve().is_relative_to(target) for p in self.stack.inputs)
+            if holds_input or any(map(target.is_relative_to, stores)):
+                raise FileExistsError(f"{path} overlaps the input, which is never changed; choose another name")
+            check = mfif.scaling.check_target if self._written_in_tiles(path) else check_output
+            check(path, self.stack.inputs, overwrite=self.overwrite)
 
-    def _map(self, result: Any, name: str) -> Array:
+    def _written_in_tiles(self, path: Path) -> bool:
+        return self.in_tiles or path.suffix.lower() == ".zarr"
+
+    def _holds_floats(self, path: Path) -> bool:
+        return self._written_in_tiles(path) or check_format(path) == "TIFF"
+
+    def _check_formats(self) -> None:
+        if not self._holds_floats(self.output):
+            check_format(self.output, self.stack.shape[1:3])
+            if self.stack.shape[3:] not in ((), (3,)):
+                raise ValueError(f"cannot write {self.output}: the frames are not grey or RGB; write a .tif")
+            if self.stack.dtype.kind == "f":
+                to_levels(self.stack[self.reference], self.output)
+        for name, path in self.maps.items():
+            if not self._holds_floats(path) and check_format(path) == "JPEG":
+                raise ValueError(f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif")
+
+    def _with_alpha(self, fusion: Fusion) -> Array:
+        opacity, (height, width) = self.stack.opacity(self.reference), fusion.image.shape[:2]
+        assert opacity is not None
+        # The shift is the crop's, or a little more if a badly exposed reference has stepped down.
+        shift = np.rint(fusion.transforms[self.reference][:2, 2]).astype(int)
+        left, top = shift.clip(0, np.subtract(opacity.shape, (height, width))[::-1])
+        return np.dstack([fusion.image, opacity[top : top + height, left : left + width]])
+
+    def _map(self, fusion: Fusion, name: str) -> Array:
         last = len(self.stack) - 1
         if name == "index":
-            return result.index.astype(np.min_scalar_type(last))
+            return fusion.index.astype(np.min_scalar_type(last))
         if name == "confidence":
-            return result.confidence
+            return fusion.confidence
         # PNG has no floats, so there the last frame is white.
-        return result.depth() if check_format(self.maps[name]) == "TIFF" else result.depth() / last
+        return fusion.depth() if self._holds_floats(self.maps[name]) else fusion.depth() / last

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from mfif.io import Metadata, atomic_write, check_output
-from mfif.io._paths import StrPath, is_zarr
-from mfif.io._plane import Array
+from mfif.io import Metadata, StrPath, atomic_write, check_output, is_zarr, write_tiff
+from mfif.kernels.runtime.jit import Array
 from mfif.tiling import as_dask, da
 
 _SIDE = 256  # of a TIFF's tiles
 
 
-def save_tiled(path: StrPath, image: Any, metadata: Metadata | None = None) -> None:
+def save_tiled(path: StrPath, image: Array, metadata: Metadata | None = None) -> None:
     """Compute a Dask image into a Zarr array or a tiled TIFF, without holding it whole.
 
     Parameters
@@ -39,14 +38,12 @@ def save_tiled(path: StrPath, image: Any, metadata: Metadata | None = None) -> N
     (600, 800)
     """
     check_target(Path(path), (), overwrite=True)
-    save_all([(Path(path), as_dask(image), metadata or Metadata())])
+    with saving([(Path(path), image, metadata or Metadata())]):
+        pass
 
 
 def check_target(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
     """Raise unless `path` may be written tile by tile, as `check_output` does for files."""
-    for source in inputs:
-        if path.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(path.resolve()):
-            raise FileExistsError(f"{path} overlaps the input, which is never changed; choose another name")
     if path.suffix.lower() not in (".zarr", ".tif", ".tiff"):
         raise ValueError(f"cannot write {path} tile by tile; end the name in .zarr or .tif")
     if not (is_zarr(path) and path.is_dir()):
@@ -62,14 +59,16 @@ def check_target(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None
             raise FileExistsError(f"{path} is a folder and not a Zarr array; choose another name") from error
 
 
-def save_all(images: Iterable[tuple[Path, Any, Metadata]]) -> None:
-    """Compute several (path, image, metadata) in one pass. None appears until all are complete."""
+@contextlib.contextmanager
+def saving(images: Iterable[tuple[Path, Array, Metadata]]) -> Iterator[None]:
+    """Compute several (path, image, metadata) in one pass. They appear if the block ends well."""
     with contextlib.ExitStack() as drafts:
         sources, targets = [], []
         for path, image, metadata in images:
             if image.ndim not in (2, 3):
                 raise ValueError(f"cannot write {path}: the image has shape {image.shape}; pass (H, W[, C])")
             # Each task must own whole tiles of the file.
+            image = as_dask(image)
             image = image.rechunk(
                 (*(-(-side // _SIDE) * _SIDE for side in image.chunksize[:2]), *image.shape[2:])
             )
@@ -79,10 +78,11 @@ def save_all(images: Iterable[tuple[Path, Any, Metadata]]) -> None:
             sources.append(image)
             targets.append(drafts.enter_context(target))
         da.store(sources, targets, lock=False)
+        yield
 
 
 @contextlib.contextmanager
-def _new_zarr(path: Path, image: Any) -> Iterator[Any]:
+def _new_zarr(path: Path, image: Array) -> Iterator[Any]:
     import zarr
 
     path = path.resolve()
@@ -97,11 +97,9 @@ def _new_zarr(path: Path, image: Any) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _new_tiff(path: Path, image: Any, metadata: Metadata) -> Iterator["_TiffTiles"]:
+def _new_tiff(path: Path, image: Array, metadata: Metadata) -> Iterator["_TiffTiles"]:
     """Write a TIFF of zeros. It is uncompressed, so tiles can then be filled in, in any order."""
     import tifffile
-
-    from mfif.io._tiff_write import write_tiff
 
     blank = np.broadcast_to(np.zeros((), image.dtype), (*image.shape, 1)[:3])
     with atomic_write(path) as draft:

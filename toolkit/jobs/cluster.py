@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import mfif
-from mfif.io import atomic_write, natural_key
-from mfif.io._output import remove_drafts
+from mfif.io import atomic_write, natural_key, remove_drafts
 from mfif.jobs._batch import Outcome, resumed
 from mfif.jobs._job import Job
 from mfif.kernels.runtime.threads import thread_count
