@@ -6,7 +6,8 @@ import tifffile
 from click.testing import CliRunner
 
 import mfif
-from mfif.cli import _fuse, main
+from mfif.cli import main
+from mfif.jobs import _job
 from tests.fusion.scenes import stripes
 
 da = pytest.importorskip("dask.array")
@@ -73,7 +74,7 @@ def test_a_failure_leaves_the_old_result(name, tmp_path):
 
 
 @pytest.mark.parametrize("output", ["out.zarr", "out.tif"])
-@pytest.mark.parametrize("source", ["in.zarr", "in.tif --tiles"])
+@pytest.mark.parametrize("source", ["in.zarr --tiles --no-align", "in.tif --tiles --no-align"])
 def test_the_command_matches_whole_fusion(source, output, monkeypatch):
     save_zarr(), save_tiff()
     tiles, fuse = [], _stacks.fuse_corrected
@@ -118,10 +119,10 @@ def test_one_tiff_a_frame_can_be_sliced():
 
 @pytest.mark.parametrize(
     ("frames", "extra", "tiled"),
-    [(FRAMES, "", True), (FRAMES, "--no-tiles", False), (FRAMES, "-m gfdf", False), (moved(), "", False)],
+    [(FRAMES, "", True), (FRAMES, "--no-tiles", False), (FRAMES, "-m gfdf", False)],
 )
 def test_a_huge_tiff_is_tiled_only_if_that_changes_nothing(frames, extra, tiled, monkeypatch):
-    monkeypatch.setattr(_fuse, "_HUGE", 1000)
+    monkeypatch.setattr(_job, "HUGE", 1000)
     save_tiff(frames=frames)
     assert run(f"in.tif -o out.tif {extra}").exit_code == 0
     with tifffile.TiffFile("out.tif") as tiff:
@@ -135,15 +136,12 @@ def test_a_huge_tiff_is_tiled_only_if_that_changes_nothing(frames, extra, tiled,
         ("in.zarr -o in.zarr/c/out.tif", "overlaps the input"),
         ("in.zarr -o moved.zarr", "moved.zarr exists"),
         ("in.zarr -o notes.zarr --overwrite", "not a Zarr array"),
-        ("in.zarr -o out.png", "end the name in .zarr or .tif"),
-        ("in.zarr -o out.tif -m dsift", "dsift cannot be run tile by tile"),
-        ("in.zarr -o out.tif --align", "alignment cannot be done"),
-        ("in.zarr -o out.tif --depth-map depth.tif", "a depth map cannot"),
-        ("moved.zarr -o out.tif", "pass --no-align"),
+        ("in.zarr -o out.png --tiles", "end the name in .zarr or .tif"),
+        ("in.zarr -o out.tif -m dsift --tiles", "dsift cannot be run tile by tile"),
         ("missing.zarr -o out.tif", "no such Zarr folder"),
         ("notes.zarr -o out.tif", "cannot read notes.zarr"),
         ("times.zarr -o out.tif", "--focus-axis"),
-        ("strips.tif -o out.zarr", "cannot be read tile by tile"),
+        ("strips.tif -o out.zarr --tiles", "cannot be read tile by tile"),
     ],
 )
 def test_the_command_refuses_and_changes_nothing(line, message, tmp_path):

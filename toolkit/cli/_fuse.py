@@ -1,9 +1,9 @@
 """`mfif fuse`."""
 
+import contextlib
 import functools
-import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,8 @@ import click
 
 import mfif
 from mfif.cli import _options as options
-from mfif.io import Stack, open_stack
-from mfif.io._paths import is_zarr
-from mfif.jobs._job import MAPS, Job
-
-_HUGE = 50_000_000  # pixels in a frame
+from mfif.io import is_zarr, open_stack
+from mfif.jobs import MAPS, Job
 
 _FUSION_OPTIONS = (
     click.option(
@@ -78,7 +75,7 @@ def fuse_arguments(
 @click.option(
     "--tiles/--no-tiles",
     default=None,
-    help="Fuse registered frames without loading them whole.  [default: for Zarr and huge tiled TIFFs]",
+    help="Fuse without loading whole frames.  [default: for huge Zarr and tiled TIFFs]",
 )
 @fusion_options
 def command(
@@ -98,29 +95,16 @@ def command(
     result keeps their bit depth, colour profile, EXIF tags and pixel size where its format can.
     """
     maps = {name: path for name in MAPS if (path := given.pop(f"{name}_map"))}
-    arguments = fuse_arguments(**given)
-    bar = functools.partial(options.progress, unit="tile", quiet=quiet)
-    from_zarr = any(map(is_zarr, sources))
-    needed = bool(tiles or from_zarr or is_zarr(output))
-    if needed and tiles is False:
-        raise ValueError("Zarr is always read and written tile by tile; leave --no-tiles out")
-    if from_zarr:
-        from mfif.scaling._files import TiledJob
-
-        TiledJob.of_zarr(list(sources), focus_axis, output, maps, arguments, overwrite).run(bar)
-        return
-    stack = open_stack(sources, focus_axis=focus_axis, max_pixels=sys.maxsize if needed else max_pixels)
-    if needed or (tiles is None and _suits_tiles(stack, [output, *maps.values()])):
-        from mfif.scaling._files import TiledJob
-
-        job = TiledJob.of_stack(stack, output, maps, arguments, overwrite)
-        if needed or not job.obstacle:
-            job.run(bar)
-            return
-    with options.progress(len(stack), "frame", quiet) as advance:
-        Job(stack, output, maps, arguments, quality, overwrite).run(advance)
+    limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, output])) else max_pixels
+    stack = open_stack(sources, focus_axis=focus_axis, max_pixels=limit)
+    job = Job(stack, output, maps, fuse_arguments(**given), quality, overwrite, tiles)
+    with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
+        job.run(progress)
 
 
-def _suits_tiles(stack: Stack, outputs: list[Path]) -> bool:
-    tiffs = stack.tiled and all(path.suffix.lower() in (".tif", ".tiff") for path in outputs)
-    return tiffs and stack.shape[1] * stack.shape[2] >= _HUGE and bool(importlib.util.find_spec("dask"))
+@contextlib.contextmanager
+def _progress(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield a ``progress(done, total)`` that opens a bar once it knows the total."""
+    with contextlib.ExitStack() as bars:
+        bar = functools.cache(lambda total: bars.enter_context(options.progress(total, unit, quiet)))
+        yield lambda done, total: bar(total)()

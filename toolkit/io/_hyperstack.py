@@ -43,7 +43,9 @@ class Hyperstack:
         if not focus and not focus_axis:
             focus = [at for at in kept if names[at] in UNNAMED]
         if len(focus) > 1:
-            raise Unsupported(f"its axes {tuple(shape)} have no names; save it as an ImageJ or OME hyperstack")
+            raise Unsupported(
+                f"its axes {tuple(shape)} have no names; save it as an ImageJ or OME hyperstack"
+            )
         kept = [at for at in kept if at not in focus]
         others = [kept[at - 1] for at in axes_by_name(["z", *(names[at] for at in kept)]).series]
         series = tuple(at for at in others if names[at] not in CHANNEL_NAMES + COLOUR_NAMES)

@@ -56,6 +56,14 @@ class Stack(Sequence[Array]):
         self.at = middle.at
         """Its position and time point within its file, such as ``(("p", 1), ("t", 20))``."""
 
+    @classmethod
+    def of_arrays(cls, frames: Sequence[Array], metadata: Metadata | None = None, name: str = "") -> "Stack":
+        """Wrap (H, W) or (H, W, C) arrays of any library, which are loaded when indexed."""
+        shape, known = (*frames[0].shape, 1)[:3], metadata or Metadata()
+        decoders = [functools.partial(_loaded, frames, number) for number in range(len(frames))]
+        model = Plane(Path(name), shape, np.dtype(frames[0].dtype), np.asarray, lambda: known)
+        return cls([dataclasses.replace(model, decode=d, part=f"frame {n}") for n, d in enumerate(decoders)])
+
     def __len__(self) -> int:
         return len(self._planes)
 
@@ -225,6 +233,10 @@ def read_headers(
                     log.warning("Passing over %s, an earlier result.", file[0].path)
             return kept
     return files
+
+
+def _loaded(frames: Sequence[Array], number: int) -> Array:
+    return np.asarray(frames[number])
 
 
 def _turned_like(plane: Plane, model: Plane) -> Plane:

@@ -108,7 +108,9 @@ def _series_planes(
         if alone:
             yield dataclasses.replace(model, decode=decode)
         else:
-            yield placed(model, place if place.stack else place._replace(number=before + place.number), decode)
+            yield placed(
+                model, place if place.stack else place._replace(number=before + place.number), decode
+            )
 
 
 def _pages(path: Path, series: Any) -> list[_Page]:

@@ -60,7 +60,9 @@ class _Chunks:
     def __reduce__(self) -> tuple[object, ...]:
         return _Chunks, (self.array, self.layout)
 
-    def read(self, index: tuple[int | slice, ...], rows: slice = slice(None), columns: slice = slice(None)) -> Array:
+    def read(
+        self, index: tuple[int | slice, ...], rows: slice = slice(None), columns: slice = slice(None)
+    ) -> Array:
         focus, y, x = self.layout.focus, self.layout.names.index("y"), self.layout.names.index("x")
         wanted = [slice(i, i + 1) if isinstance(i, int) else i for i in index]
         wanted[y], wanted[x] = rows, columns
@@ -85,7 +87,9 @@ def _open_array(path: Path) -> tuple[zarr.Array, list[str], tuple[float, float] 
         return node, [str(name).lower() for name in names], None
     images = node.attrs.get("ome", node.attrs).get("multiscales")
     if not images:
-        raise Unsupported("it is a Zarr group, and not an OME-Zarr image; name an array or an image within it")
+        raise Unsupported(
+            "it is a Zarr group, and not an OME-Zarr image; name an array or an image within it"
+        )
     finest = images[0]["datasets"][0]
     # Before version 0.4 axes were bare names, and before 0.3 always these five.
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in images[0].get("axes", "tczyx")]

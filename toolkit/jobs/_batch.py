@@ -8,7 +8,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from mfif.io import MAX_PIXELS, Stack, list_images, natural_key, PLANE_NUMBER, group_by_name, is_zarr, restarting_number, READ_ERRORS, Plane, read_header, FUSED, MAP, is_deep, read_headers, split_stacks
+from mfif.io import (
+    FUSED,
+    MAP,
+    MAX_PIXELS,
+    PLANE_NUMBER,
+    READ_ERRORS,
+    Plane,
+    Stack,
+    group_by_name,
+    is_deep,
+    is_zarr,
+    list_images,
+    natural_key,
+    read_header,
+    read_headers,
+    restarting_number,
+    split_stacks,
+)
 from mfif.jobs._job import Job
 
 

@@ -137,12 +137,14 @@ class Job:
     def check_paths(self) -> None:
         """Raise unless every result may be written."""
         check_distinct(self.paths)
-        stores = [source.resolve() for source in self.stack.inputs if source.is_dir()]
+        stores = [source.resolve() for source in self.stack.inputs if is_zarr(source)]
         for path in self.paths:
             target = path.resolve()
             holds_input = is_zarr(path) and any(p.resolve().is_relative_to(target) for p in self.stack.inputs)
             if holds_input or any(map(target.is_relative_to, stores)):
-                raise FileExistsError(f"{path} overlaps the input, which is never changed; choose another name")
+                raise FileExistsError(
+                    f"{path} overlaps the input, which is never changed; choose another name"
+                )
             check = mfif.scaling.check_target if self._written_in_tiles(path) else check_output
             check(path, self.stack.inputs, overwrite=self.overwrite)
 
@@ -161,7 +163,9 @@ class Job:
                 to_levels(self.stack[self.reference], self.output)
         for name, path in self.maps.items():
             if not self._holds_floats(path) and check_format(path) == "JPEG":
-                raise ValueError(f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif")
+                raise ValueError(
+                    f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif"
+                )
 
     def _with_alpha(self, fusion: Fusion) -> Array:
         opacity, (height, width) = self.stack.opacity(self.reference), fusion.image.shape[:2]

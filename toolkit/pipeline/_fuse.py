@@ -21,7 +21,7 @@ def fuse(
     reference: int | None = None,
     crop: bool = False,
     device: str | None = None,
-    full_output: bool = False,
+    full_output: bool | Literal["report"] = False,
     focus_channel: int | None = None,
     separate_channels: bool | None = None,
     progress: Progress | None = None,
@@ -51,8 +51,8 @@ def fuse(
         Keep only the area that every frame covers.
     device : {None, "cpu", "cuda"}
         Where to compute; by default where the frames live.
-    full_output : bool
-        Return a `Fusion`, with the decision's maps and the transforms.
+    full_output : bool or "report"
+        Return a `Fusion`, with the decision's maps and the transforms. "report" saves making the maps.
     focus_channel : int, optional
         Decide on this channel alone, and apply the decision to all.
     separate_channels : bool, optional
@@ -87,7 +87,7 @@ def fuse(
         reference,
         crop,
         device,
-        full_output,
+        bool(full_output) and full_output != "report",
         focus_channel,
         separate_channels,
         progress,
