@@ -4,26 +4,40 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from mfif.kernels.domain_transform.edge_aware import edge_aware
+from mfif.kernels.fusion.decision import PLANES
 from mfif.kernels.runtime.backend import Backend
-from mfif.models.graph import STRIDE, EdgeAware, Piece
-from mfif.models.sessions import load
+from mfif.kernels.runtime.value_check import all_within
+from mfif.models.graph import STRIDE, EdgeAware, Map, Piece
+from mfif.models.sessions import load, provider_for
 
 YNET = Path(__file__).with_name("ynet.onnx")
 LARGEST_SPARE = 600_000  # In pixels
+LARGEST_OUTPUT = 1e15  # Kernels square a network's output in float32, which ends at 3e38.
 
-_spare: dict[Any, "Network"] = {}
+_spare: dict[object, "Network"] = {}
+
+
+class Kind(NamedTuple):
+    """What the caller will write to a network and read from it. A file that differs is refused."""
+
+    name: str
+    inputs: tuple[Map, ...]
+    outputs: tuple[Map, ...]
+
+
+DECISION = Kind("Y-Net", (Map(PLANES, STRIDE),) * 2, (Map(1, STRIDE),))
 
 
 @contextlib.contextmanager
-def borrow(backend: Backend, model: Path, height: int, width: int) -> Iterator["Network"]:
+def borrow(
+    backend: Backend, model: Path, height: int, width: int, kind: Kind = DECISION
+) -> Iterator["Network"]:
     """Lend a `Network`. The last small one is kept, as fresh memory would add a third to a small job."""
-    key = id(load(model, backend)[1]), type(backend), height, width
-    network = _spare.pop(key, None) or Network(backend, model, height, width)
+    key = id(load(model, provider_for(backend), kind.name)[1]), type(backend), height, width, kind
+    network = _spare.pop(key, None) or Network(backend, model, height, width, kind)
     yield network
     if height * width <= LARGEST_SPARE:
         _spare.clear()
@@ -36,34 +50,34 @@ class Network:
     Sessions are shared, but each thread needs its own buffers. See `borrow`.
     """
 
-    def __init__(self, backend: Backend, model: Path, height: int, width: int) -> None:
-        graph, self._sessions = load(model, backend)
-        self.backend = backend
+    def __init__(self, backend: Backend, model: Path, height: int, width: int, kind: Kind = DECISION) -> None:
+        provider = provider_for(backend)
+        graph, self._sessions = load(model, provider, kind.name)
+        ends = tuple(tuple(graph.maps[name] for name in end) for end in (graph.inputs, graph.outputs))
+        if ends != (kind.inputs, kind.outputs):
+            raise ValueError(f"{model} is not a {kind.name} model: it has other inputs or outputs")
+        self.backend, self._model, self._shipped = backend, model, graph.shipped
         self.nodes = [step for step in graph.steps if isinstance(step, EdgeAware)]
-        self.buffers = {
-            name: backend.shared((1, channels, height // STRIDE * rows, width // STRIDE * rows))
-            for name, (channels, rows) in graph.maps.items()
-        }
+        self.buffers = {name: provider.empty(each.shape(height, width)) for name, each in graph.maps.items()}
         self.inputs = [self.buffers[name] for name in graph.inputs]
         self.outputs = [self.buffers[name] for name in graph.outputs]
         self._steps = [
-            self._bind(step, session) if isinstance(step, Piece) else self._filter(step)
-            for step, session in zip(graph.steps, self._sessions, strict=True)
+            provider.bind(self._sessions[step.model], step, self.buffers, model)
+            if isinstance(step, Piece)
+            else self._filter(step)
+            for step in graph.steps
         ]
 
     def run(self) -> None:
+        """Compute `outputs` from `inputs`."""
         for step in self._steps:
             step()
+        if not self._shipped and not all(all_within(self.backend, x, LARGEST_OUTPUT) for x in self.outputs):
+            raise ValueError(
+                f"{self._model} gives NaN or infinity; its training has diverged, or it is damaged"
+            )
 
-    def _bind(self, piece: Piece, session: Any) -> Callable[[], Any]:
-        binding = session.io_binding()
-        for bind, names in (binding.bind_input, piece.inputs), (binding.bind_output, piece.outputs):
-            for name in names:
-                buffer = self.buffers[name]
-                bind(name, *self.backend.place(), np.float32, buffer.shape, self.backend.address(buffer))
-        return functools.partial(self.backend.run_session, session, binding)
-
-    def _filter(self, node: EdgeAware) -> Callable[[], Any]:
+    def _filter(self, node: EdgeAware) -> Callable[[], object]:
         features, guide, out = (
             self.buffers[name].reshape(*self.buffers[name].shape, 1)
             for name in (node.features, node.guide, node.output)

@@ -1,11 +1,17 @@
-"""ONNX Runtime sessions for a model's pieces, kept for the life of the process."""
+"""All that touches ONNX Runtime: where it computes, its sessions for a model's pieces, and its errors."""
 
+import contextlib
 import ctypes
 import os
+import re
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from mfif.kernels.runtime.backend import Backend
+from mfif.kernels.runtime.jit import DeviceArray
 from mfif.kernels.runtime.threads import thread_count
 from mfif.models import graph
 
@@ -14,53 +20,137 @@ from mfif.models import graph
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
+from onnxruntime import InferenceSession, IOBinding
 
 KEPT = 4  # Models held at once
 
-_loaded: dict[Any, tuple[graph.Graph, list[Any]]] = {}
+# How ONNX Runtime's arena, C++, CUDA, cuDNN and cuBLAS say so. The class of the error does not.
+_OUT_OF_MEMORY = re.compile(
+    "Failed to allocate|is smaller than requested bytes|bad.alloc|out of memory|ALLOC"
+)
+
+Loaded = tuple[graph.Graph, dict[bytes, InferenceSession]]
+_loaded: dict[Hashable, Loaded] = {}
 
 
-def load(path: Path, backend: Backend) -> tuple[graph.Graph, list[Any]]:
-    """Return a model's graph, and a session for each step that is a `Piece`."""
+@dataclass(frozen=True)
+class Provider:
+    """ONNX Runtime's execution provider for the CPU, on arrays that it shares with `backend`'s kernels."""
+
+    backend: Backend
+    name = "CPUExecutionProvider"
+
+    def options(self) -> dict[str, str]:
+        """Return the provider's options."""
+        return {}
+
+    def device(self) -> tuple[str, int]:
+        """Return ONNX Runtime's name and number for the device that holds the arrays."""
+        return "cpu", 0
+
+    def empty(self, shape: tuple[int, ...]) -> DeviceArray:
+        """Allocate a float32 array for both sides to read and write."""
+        return self.backend.empty(shape)
+
+    def run(self, session: InferenceSession, binding: IOBinding) -> None:
+        """Run a session on its bound arrays, after the kernels so far."""
+        session.run_with_iobinding(binding)
+
+    def bind(
+        self, session: InferenceSession, piece: graph.Piece, buffers: dict[str, DeviceArray], path: Path
+    ) -> Callable[[], None]:
+        """Return a function that runs a piece of the model at `path` on `buffers`."""
+        binding, task = session.io_binding(), f"run {path}"
+        with _translated(task, RuntimeError):
+            for bind, names in (binding.bind_input, piece.inputs), (binding.bind_output, piece.outputs):
+                for name in names:
+                    buffer = buffers[name]
+                    bind(name, *self.device(), np.float32, buffer.shape, self.backend.address(buffer))
+
+        def run() -> None:
+            with _translated(task, RuntimeError):
+                self.run(session, binding)
+
+        return run
+
+
+@dataclass(frozen=True)
+class CudaProvider(Provider):
+    """The provider for a GPU. It queues its work on the kernels' stream."""
+
+    number: int
+    stream: int
+    name = "CUDAExecutionProvider"
+
+    def options(self) -> dict[str, str]:
+        return {
+            "device_id": str(self.number),
+            "user_compute_stream": str(self.stream),
+            "use_tf32": "0",  # It would round away the faint differences that show focus.
+            "cudnn_conv_algo_search": "HEURISTIC",  # The exhaustive default takes seconds for each new size.
+        }
+
+    def device(self) -> tuple[str, int]:
+        return "cuda", self.number
+
+    def run(self, session: InferenceSession, binding: IOBinding) -> None:
+        options = onnxruntime.RunOptions()
+        options.add_run_config_entry("disable_synchronize_execution_providers", "1")  # The stream orders it.
+        session.run_with_iobinding(binding, options)
+
+
+def provider_for(backend: Backend) -> Provider:
+    """Return the provider that can reach a backend's arrays. The CUDA simulator's lie in host memory."""
+    handle = backend.stream_handle()
+    return Provider(backend) if handle is None else CudaProvider(backend, *handle)
+
+
+def load(path: Path, provider: Provider, kind: str = "Y-Net") -> Loaded:
+    """Return a model's graph, and a session for each `Piece.model`. They are kept for later calls."""
     status = path.stat()
-    providers = backend.providers()
-    key = path.resolve(), status.st_mtime_ns, status.st_size, repr(providers)
+    key = path.resolve(), status.st_mtime_ns, status.st_size, provider.name, repr(provider.options())
     if (entry := _loaded.get(key)) is None:
-        model = graph.read(path)
-        try:
-            entry = (
-                model,
-                [
-                    open_session(s.model, providers) if isinstance(s, graph.Piece) else None
-                    for s in model.steps
-                ],
-            )
-        except (errors.Fail, errors.InvalidGraph, errors.InvalidArgument, errors.NotImplemented) as error:
-            raise ValueError(f"ONNX Runtime cannot load {path}: {error}") from error
+        model = graph.read(path, kind)
+        pieces = [step.model for step in model.steps if isinstance(step, graph.Piece)]
+        entry = model, {piece: _open_session(piece, provider, path) for piece in pieces}
         for stale in list(_loaded)[: 1 - KEPT]:
             _loaded.pop(stale, None)
         _loaded[key] = entry
     return entry
 
 
-def open_session(model: bytes, providers: list[tuple[str, dict[str, str]]]) -> Any:
-    """Open a model on the first of `providers`, or raise. ONNX Runtime itself would only log a fall back."""
-    wanted = providers[0][0]
-    problem = f"ONNX Runtime cannot load its {wanted}; `mfif info` says what is missing"
-    if wanted not in onnxruntime.get_available_providers():
+def _open_session(model: bytes, provider: Provider, path: Path) -> InferenceSession:
+    """Open a model on `provider`, or raise. ONNX Runtime itself would only log a fall back to the CPU."""
+    problem = f"ONNX Runtime cannot load its {provider.name}; `mfif info` says what is missing"
+    if provider.name not in onnxruntime.get_available_providers():
         raise RuntimeError(problem)
-    if wanted == "CUDAExecutionProvider":
+    on_gpu = isinstance(provider, CudaProvider)
+    if on_gpu:
         onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count()
     options.log_severity_level = 4
     # Its idle threads would go on spinning, and starve the kernels that run next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
-    if session.get_providers()[0] != wanted:
+    with _translated(f"load {path} on its {provider.name}", RuntimeError if on_gpu else ValueError):
+        session = InferenceSession(
+            model, options, [(provider.name, provider.options())], enable_fallback=False
+        )
+    if session.get_providers()[0] != provider.name:
         raise RuntimeError(problem)
     return session
+
+
+@contextlib.contextmanager
+def _translated(task: str, kind: type[Exception]) -> Iterator[None]:
+    """Raise ONNX Runtime's errors, which share no base but `Exception`, in one line as `kind`."""
+    try:
+        yield
+    except Exception as error:
+        reason = " ".join(str(error).split())
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(reason):
+            raise MemoryError(f"ONNX Runtime has too little memory to {task}; free some") from error
+        raise kind(f"ONNX Runtime cannot {task}: {reason}") from error
 
 
 def _abandon() -> None:

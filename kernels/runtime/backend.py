@@ -4,7 +4,7 @@ import functools
 import importlib
 import itertools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -81,21 +81,9 @@ class Backend:
         """Return where a contiguous array's first value lies."""
         return array.ctypes.data
 
-    def shared(self, shape: tuple[int, ...]) -> DeviceArray:
-        """Allocate a float32 array that ONNX Runtime reads or writes too."""
-        return self.empty(shape)
-
-    def place(self) -> tuple[str, int]:
-        """Return ONNX Runtime's name and number for the device that holds `shared` arrays."""
-        return "cpu", 0
-
-    def providers(self) -> list[tuple[str, dict[str, str]]]:
-        """Return ONNX Runtime's execution provider for this device, with its options."""
-        return [("CPUExecutionProvider", {})]
-
-    def run_session(self, session: Any, binding: Any) -> None:
-        """Run an ONNX Runtime session on its bound arrays, after the kernels so far."""
-        session.run_with_iobinding(binding)
+    def stream_handle(self) -> tuple[int, int] | None:
+        """Return the GPU's number and the handle of its stream, or None if arrays lie in host memory."""
+        return None
 
     def to_host(self, array: DeviceArray) -> Array:
         """Return an array's values as a NumPy array."""

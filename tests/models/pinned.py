@@ -2,30 +2,29 @@
 
 import numpy as np
 
-from mfif.kernels.cuda.runtime.backend import Gpu
-from mfif.kernels.runtime.backend import Backend, choose_backend
-from mfif.models.runtime import YNET
-from mfif.models.sessions import load
+from mfif.kernels.runtime.backend import choose_backend
+from mfif.models import runtime
+from mfif.models.sessions import Provider, load, provider_for
 
 
 def has_cuda_provider():
     try:
-        load(YNET, choose_backend("cuda", None))
+        load(runtime.YNET, provider_for(choose_backend("cuda", None)))
     except RuntimeError:
         return False
     return True
 
 
+class Pinned(Provider):
+    def empty(self, shape):
+        cuda = self.backend.cuda
+        memory = cuda.pinned_array(shape, np.float32)  # Under unified addressing, kernels can reach it.
+        return cuda.from_cuda_array_interface(memory.__array_interface__, owner=memory)
+
+    def run(self, session, binding):
+        self.backend.stream.synchronize()
+        super().run(session, binding)
+
+
 def convolve_on_cpu(monkeypatch):
-    def shared(gpu, shape):
-        memory = gpu.cuda.pinned_array(shape, np.float32)  # Under unified addressing, kernels can reach it.
-        return gpu.cuda.from_cuda_array_interface(memory.__array_interface__, owner=memory)
-
-    def run_session(gpu, session, binding):
-        gpu.stream.synchronize()
-        Backend.run_session(gpu, session, binding)
-
-    monkeypatch.setattr(Gpu, "shared", shared)
-    monkeypatch.setattr(Gpu, "run_session", run_session)
-    monkeypatch.setattr(Gpu, "place", Backend.place)
-    monkeypatch.setattr(Gpu, "providers", Backend.providers)
+    monkeypatch.setattr(runtime, "provider_for", lambda on: (Pinned if on.stream_handle() else Provider)(on))

@@ -8,7 +8,7 @@ from mfif.kernels.fusion.network_input import network_input
 from mfif.kernels.runtime.backend import CPU, choose_backend
 from mfif.models import graph
 from mfif.models.runtime import YNET, Network
-from mfif.models.sessions import open_session
+from mfif.models.sessions import CudaProvider, load
 from tests.fusion.scenes import stripes
 
 MIX = np.float32([[0.02, 0, 0], [0, 0.02, 0], [0, 0, 0.02], [120, 110, 100]])
@@ -86,7 +86,7 @@ def with_an_unknown_operator(model):
     [
         (without_metadata, "not a Y-Net"),
         (from_the_future, "upgrade mfif"),
-        (with_an_unknown_operator, "cannot load"),
+        (with_an_unknown_operator, "not a Y-Net|cannot load"),
     ],
 )
 def test_a_wrong_model_is_named(damage, message, tmp_path):
@@ -108,7 +108,7 @@ def test_a_file_that_is_no_model_is_named(content, tmp_path):
 def test_a_provider_that_does_not_load_is_an_error():
     """No machine has that many GPUs. ONNX Runtime by itself would go on with the CPU."""
     with pytest.raises(RuntimeError, match="CUDAExecutionProvider"):
-        open_session(graph.read(YNET).steps[0].model, [("CUDAExecutionProvider", {"device_id": "999"})])
+        load(YNET, CudaProvider(CPU, 999, 0))
 
 
 def test_feature_maps_are_drawn_with_their_correlation():

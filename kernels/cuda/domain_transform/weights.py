@@ -25,7 +25,7 @@ def weights(
     result = gpu.empty((count, 2, height, width))
     # A σs of zero tells the kernel to read the maps.
     maps, (sigma_s, sigma_r) = (result, sigmas) if isinstance(sigmas, tuple) else (sigmas, (0, 0))
-    settings = map(np.float32, (sigma_s, sigma_r, first_decay(iterations), scale))
+    settings = float32(sigma_s), float32(sigma_r), float32(first_decay(iterations)), float32(scale)
     gpu.launch_2d(
         _weights, (count, height, width), guide, maps, result, *settings, wang, (0,) * guide.shape[4]
     )

@@ -4,19 +4,25 @@ import functools
 import math
 import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVarTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from mfif.kernels.runtime.backend import Backend, on_gpu, sample_grid
-from mfif.kernels.runtime.jit import float32
+from mfif.kernels.runtime.jit import DeviceArray, float32
+
+Foreign: TypeAlias = Any
+"""An object of CuPy, PyTorch or Numba's CUDA target. None of them need be installed."""
+Arguments = TypeVarTuple("Arguments")
 
 LEGACY_STREAM = 1  # CUDA's handle for the default stream, which libraries also call 0
 
 
 @functools.cache
-def _target(process: int) -> Any:
+def _target(process: int) -> ModuleType:
     """Return the `jit` module, once it is known to work. Importing it is what touches the driver."""
     from mfif.kernels.cuda.runtime import jit
 
@@ -30,15 +36,15 @@ def _target(process: int) -> Any:
 
 
 @functools.cache
-def _own_stream(number: int, purpose: str) -> Any:
-    """A stream on GPU `number` that ONNX Runtime can share. CUDA orders it with the default stream."""
+def _own_stream(number: int, purpose: str) -> Foreign:
+    """Return a stream on GPU `number` that other libraries can share. It waits for the default one."""
     return _target(os.getpid()).cuda.stream()
 
 
 class Gpu(Backend):
     """The current GPU. Work goes on the stream of the library that made `like`, and uses its allocator."""
 
-    def __init__(self, like: Any) -> None:
+    def __init__(self, like: Foreign) -> None:
         jit = _target(os.getpid())
         self.cuda, self.simulated, self.from_host = jit.cuda, jit.SIMULATED, not on_gpu(like)
         # A subclass may live in any module, so look for the library among its bases.
@@ -46,7 +52,7 @@ class Gpu(Backend):
             set() if self.from_host else {kind.__module__.partition(".")[0] for kind in type(like).__mro__}
         )
         self.library_name = next(iter(homes & {"torch", "cupy"}), "")
-        self.library: Any = sys.modules.get(self.library_name)
+        self.library: Foreign = sys.modules.get(self.library_name)
         self.number = 0 if self.simulated else int(self.cuda.get_current_device().id)
         if self.library:
             home = like.device.index if self.library_name == "torch" else like.device.id
@@ -58,28 +64,39 @@ class Gpu(Backend):
         own = handle <= LEGACY_STREAM
         self.stream = _own_stream(self.number, "compute") if own else self.cuda.external_stream(handle)
 
-    def _stream_of(self, array: Any) -> int:
+    def _stream_of(self, array: Foreign) -> int:
         if self.library_name == "torch":  # Its array interface predates streams.
             return self.library.cuda.current_stream(array.device).cuda_stream
         return array.__cuda_array_interface__.get("stream") or 0
 
-    def launch(self, kernel: Any, blocks: tuple[int, ...], threads: tuple[int, ...], *args: Any) -> None:
+    def stream_handle(self) -> tuple[int, int] | None:
+        return None if self.simulated else (self.number, int(self.stream.handle))
+
+    def launch(
+        self,
+        kernel: Callable[[*Arguments], None],
+        blocks: tuple[int, ...],
+        threads: tuple[int, ...],
+        *args: *Arguments,
+    ) -> None:
         """Queue a kernel on this backend's stream."""
         if not self.simulated:  # Numba warns of fewer than 128 blocks, however small the image.
             blocks = max(blocks[0], -(-128 // math.prod(blocks[1:]))), *blocks[1:]
-        kernel[blocks, threads, self.stream](*args)
+        cast(Foreign, kernel)[blocks, threads, self.stream](*args)
 
-    def launch_2d(self, kernel: Any, shape: tuple[int, ...], *args: Any) -> None:
+    def launch_2d(
+        self, kernel: Callable[[*Arguments], None], shape: tuple[int, ...], *args: *Arguments
+    ) -> None:
         """Queue a kernel with a thread for each (x, y) of `shape`, (H, W) or (N, H, W), along z for N."""
         *count, height, width = shape
         self.launch(kernel, (-(-width // 32), -(-height // 8), *count), (32, 8), *args)
 
     @staticmethod
-    def top(array: Any) -> float:
+    def top(array: DeviceArray) -> float:
         """Return the `top` that `jit.rounded` needs for storing into `array`."""
         return float32(np.iinfo(array.dtype).max if array.dtype.kind == "u" else 0)
 
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:
         dtype = np.dtype(dtype)
         try:
             if self.library_name == "torch":
@@ -96,18 +113,18 @@ class Gpu(Backend):
                 f"the GPU has no room for {size:.0f} MiB more; free some, or use the CPU"
             ) from error
 
-    def view(self, array: Any, **layout: Any) -> Any:
+    def view(self, array: Foreign, **layout: object) -> DeviceArray:
         if hasattr(array, "__cuda_ndarray__") and not layout:
             return array
         array = array.detach() if getattr(array, "requires_grad", False) else array
         interface = array.__cuda_array_interface__ | layout | {"stream": None}
         return self.cuda.from_cuda_array_interface(interface, owner=array)
 
-    def put(self, array: Any) -> Any:
+    def put(self, array: Foreign) -> DeviceArray:
         if on_gpu(array) or hasattr(array, "__cuda_ndarray__"):
             return self.view(array)
         array = np.ascontiguousarray(array)
-        result = self.empty(array.shape, array.dtype)
+        result: Foreign = self.empty(array.shape, array.dtype)
         # Its own stream lets an upload from another thread run beside the kernels. That needs fresh
         # memory: what a library's allocator recycles may still be in use on the computing stream.
         stream = self.stream if self.library else _own_stream(self.number, "upload")
@@ -115,7 +132,7 @@ class Gpu(Backend):
         stream.synchronize()
         return result
 
-    def put_image(self, image: Any, channel_axis: int | None) -> Any:
+    def put_image(self, image: Foreign, channel_axis: int | None) -> DeviceArray:
         if isinstance(image, np.ndarray):
             return self.put(super().put_image(image, channel_axis))
         if channel_axis == 2:
@@ -127,15 +144,15 @@ class Gpu(Backend):
         )
         return self._contiguous(self.view(image, shape=shape, strides=strides))
 
-    def _contiguous(self, image: Any) -> Any:
+    def _contiguous(self, image: Foreign) -> DeviceArray:
         return image if image.is_c_contiguous() else self.copy(image)
 
-    def copy(self, image: Any, window: tuple[slice, ...] = (slice(None),) * 2) -> Any:
+    def copy(self, image: DeviceArray, window: tuple[slice, ...] = (slice(None),) * 2) -> DeviceArray:
         from mfif.kernels.cuda.runtime.value_check import gather
 
         return gather(self, image, window)
 
-    def get(self, array: Any) -> Any:
+    def get(self, array: Foreign) -> DeviceArray:
         if self.from_host:
             return self.to_host(array)
         if self.library is None:
@@ -143,7 +160,7 @@ class Gpu(Backend):
         bare = self.view(array, version=3)  # Without a stream, which the library would wait for.
         return self.library.as_tensor(bare) if self.library_name == "torch" else self.library.asarray(bare)
 
-    def get_image(self, image: Any, channel_axis: int | None) -> Any:
+    def get_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         if self.from_host or channel_axis is None:
             return super().get_image(image, channel_axis)
         axes = [0, 1]
@@ -153,35 +170,15 @@ class Gpu(Backend):
             image = self._contiguous(self.view(image, shape=shape, strides=strides))
         return self.get(image)
 
-    def address(self, array: Any) -> int:
+    def address(self, array: Foreign) -> int:
         return array.ctypes.data if self.simulated else array.__cuda_array_interface__["data"][0]
 
-    # The simulator's arrays lie in host memory, where the CPU provider can share them.
-    def place(self) -> tuple[str, int]:
-        return super().place() if self.simulated else ("cuda", self.number)
-
-    def providers(self) -> list[tuple[str, dict[str, str]]]:
-        if self.simulated:
-            return super().providers()
-        options = {
-            "device_id": str(self.number),
-            "user_compute_stream": str(int(self.stream.handle)),
-            "use_tf32": "0",  # It would round away the faint differences that show focus.
-            "cudnn_conv_algo_search": "HEURISTIC",  # The exhaustive default takes seconds for each new size.
-        }
-        return [("CUDAExecutionProvider", options)]
-
-    def run_session(self, session: Any, binding: Any) -> None:
-        options = sys.modules["onnxruntime"].RunOptions()
-        options.add_run_config_entry("disable_synchronize_execution_providers", "1")  # The stream orders it.
-        session.run_with_iobinding(binding, options)
-
-    def to_host(self, array: Any) -> Any:
+    def to_host(self, array: Foreign) -> DeviceArray:
         if isinstance(array, np.ndarray):  # The simulator's reshaped arrays are NumPy's.
             return array
         result = array.copy_to_host(stream=self.stream)
         self.stream.synchronize()
         return result
 
-    def sample(self, image: Any) -> Any:
+    def sample(self, image: DeviceArray) -> DeviceArray:
         return self.to_host(self.copy(image, sample_grid(image.shape)))
