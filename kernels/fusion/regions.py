@@ -33,17 +33,29 @@ def _sieved(runs: tuple[Array, Array, Array], area: float, first: bool) -> Array
     return values
 
 
-@kernel
 def _runs(mask: Array) -> tuple[Array, Array, Array]:
     """Return the number of each row's first run, each run's end column, and its value."""
+    # They are allocated here: Ctrl-C becomes a SystemError in a kernel that returns a tuple of arrays.
+    rows = np.zeros(len(mask) + 1, np.intp)
+    _count_runs(mask, rows)
+    stops, values = np.empty(rows[-1], np.int32), np.empty(rows[-1], np.bool_)
+    _find_runs(mask, rows, stops, values)
+    return rows, stops, values
+
+
+@kernel
+def _count_runs(mask: Array, rows: Array) -> None:
     height, width = mask.shape
-    rows = np.zeros(height + 1, np.intp)
     for y in range(height):
         changes = 0
         for x in range(width - 1):
             changes += mask[y, x] != mask[y, x + 1]
         rows[y + 1] = rows[y] + changes + 1
-    stops, values = np.empty(rows[height], np.int32), np.empty(rows[height], np.bool_)
+
+
+@kernel
+def _find_runs(mask: Array, rows: Array, stops: Array, values: Array) -> None:
+    height, width = mask.shape
     for y in range(height):
         run = np.uintp(rows[y])
         for x in range(width - 1):  # No branch: changes come at random.
@@ -52,7 +64,6 @@ def _runs(mask: Array) -> tuple[Array, Array, Array]:
         stops[run] = width
         for i in range(rows[y], rows[y + 1]):
             values[i] = mask[y, stops[i] - 1]
-    return rows, stops, values
 
 
 @formula

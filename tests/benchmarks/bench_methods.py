@@ -51,5 +51,15 @@ def cases():
         for method in "gff", "gfdf", "lp":
             yield case(method, *kind)
         if kind[1:] == ("rgb", "uint8") and kind[0] != "24 MP":
-            for method in "average", "spatial_frequency", "dwt", "dtcwt", "dsift", "quadtree":
+            for method in (
+                "average",
+                "spatial_frequency",
+                "dwt",
+                "dtcwt",
+                "nsct",
+                "dct",
+                "mwgf",
+                "dsift",
+                "quadtree",
+            ):
                 yield case(method, *kind)

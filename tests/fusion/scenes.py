@@ -21,6 +21,17 @@ def stripes(count, shape=(96, 240), seed=0):
     return frames.round().astype(np.uint8), sharp.round().astype(np.uint8), labels
 
 
+def sweep(count, noise, shape=(64, 128)):
+    """Return noisy uint8 frames whose focus crosses a tilted plane from left to right, and the truth."""
+    sharp, (y, x) = 255 * texture(shape), np.indices(shape)
+    versions = np.array([gaussian_filter(sharp, sigma) for sigma in np.linspace(0, 4, 33)])
+    steps = abs(x / x.max() - np.linspace(0, 1, count)[:, None, None]) * 32
+    frames = versions[steps.round().astype(int), y, x] + np.random.default_rng(0).normal(
+        0, noise, steps.shape
+    )
+    return frames.clip(0, 255).round().astype(np.uint8), sharp
+
+
 def psnr(image, truth, white=255):
     error = np.mean((np.asarray(image, float) - truth) ** 2)
     return 10 * np.log10(white**2 / error) if error else np.inf

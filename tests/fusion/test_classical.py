@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mfif
-from mfif.fusion import _dtcwt
+from mfif.fusion import _dtcwt, _nsct
 from mfif.fusion._quadtree import _choose_blocks
 from mfif.kernels.filters import separable
-from mfif.kernels.fusion import regions, sift
+from mfif.kernels.fusion import circular, regions, sift
 from tests.fusion import naive
-from tests.fusion.scenes import psnr, stripes
+from tests.fusion.scenes import psnr, stripes, sweep
 
 sizes = st.tuples(st.integers(1, 40), st.integers(1, 150))
 seeds = st.integers(0, 1000)
@@ -79,6 +79,9 @@ def test_descriptors_match_their_twin(contrast, rng):
         ("dsift", {"matching": False}),
         ("dsift", {"scale": 24, "block": 5}),
         ("dwt", {"wavelet": "sym4", "levels": 3}),
+        ("dct", {"block": 4, "window": 3}),
+        ("mwgf", {"large_sigma": 2, "small_sigma": 1}),
+        ("nsct", {"directions": (4, 2, 1)}),
         ("quadtree", {"window": 4}),
         ("spatial_frequency", {"block": 13}),
     ],
@@ -114,6 +117,55 @@ def test_dual_tree_tells_the_diagonals_apart():
     assert rising[falling.argmax()] < 0.05 * rising.max()
 
 
+@given(st.integers(1, 300), st.integers(0, 400), seeds)
+def test_circular_correlation(length, reach, seed):
+    rng = np.random.default_rng(seed)
+    lines, taps = rng.random((2, length), np.float32), rng.random(5, np.float32)
+    offsets = rng.integers(-reach, reach + 1, 5)
+    expected = sum(tap * np.roll(lines, -offset, 1) for offset, tap in zip(offsets, taps, strict=True))
+    np.testing.assert_allclose(circular.correlate_circular(lines, offsets, taps), expected, atol=1e-5)
+
+
+def test_contourlets_reconstruct_exactly(rng, monkeypatch):
+    monkeypatch.setattr(_nsct, "newer_wins", lambda new, old: np.ones(new.shape, bool))
+    old, new = rng.random((2, 1, 21, 30), np.float32)
+    change = _nsct._chosen_change(old, new, np.ones(1, np.float32), (32, 8, 2, 1), 1)
+    np.testing.assert_allclose(change, new - old, atol=1e-5)
+
+
+def test_each_contourlet_has_a_direction_of_its_own(monkeypatch):
+    y, x = np.indices((64, 64), np.float32)
+    sizes = []
+    monkeypatch.setattr(
+        _nsct, "newer_wins", lambda new, old: sizes.append(new[48:80, 48:80].mean()) or new > 0
+    )
+    for slope in np.arange(-7, 8, 2) / 8:
+        for wave in x + slope * y, y + slope * x:
+            new = np.sin(np.pi / 2 * wave, dtype=np.float32)[None]
+            _nsct._chosen_change(0 * new, new, np.ones(1, np.float32), [16], 0)
+    assert sorted(np.reshape(sizes, (16, 16)).argmax(axis=0)) == list(range(16))
+
+
+def test_dct_chooses_by_the_variance_of_the_coefficients(rng):
+    from scipy.fft import dctn
+
+    frames = rng.random((2, 24, 40))
+    coefficients = dctn(frames.reshape(2, 3, 8, 5, 8), axes=(2, 4), norm="ortho")
+    coefficients[:, :, 0, :, 0] = 0
+    choice = np.kron(np.sum(coefficients**2, axis=(2, 4)).argmax(axis=0), np.ones((8, 8), int))
+    np.testing.assert_array_equal(fuse(frames, "dct", window=1), np.choose(choice, frames))
+
+
+@pytest.mark.parametrize(
+    ("method", "many"),
+    [("gfdf", 500), ("spatial_frequency", 500), ("dct", 200), ("dsift", 100), ("nsct", 50)],
+)
+@pytest.mark.parametrize("noise", [0, 3])
+def test_more_frames_are_no_worse(method, many, noise):
+    few, truth = sweep(10, noise)
+    assert psnr(fuse(sweep(many, noise)[0], method), truth) > psnr(fuse(few, method), truth) - 1
+
+
 def test_average_rounds_halves_up_without_overflow():
     frames = np.uint8([[[0, 2, 254]], [[1, 3, 255]]])
     np.testing.assert_array_equal(fuse(frames, "average"), [[1, 3, 255]])
@@ -130,6 +182,9 @@ def test_copied_float64_pixels_keep_every_digit(rng):
         ("lp", "levels", 0),
         ("dtcwt", "levels", 40),
         ("dwt", "wavelet", "morl"),
+        ("nsct", "directions", 3),
+        ("dct", "window", 0),
+        ("mwgf", "large_sigma", 0),
         ("gff", "base_eps", -1),
         ("gfdf", "radius", 2.5),
         ("dsift", "scale", 4),
@@ -152,11 +207,16 @@ def test_a_bad_option_is_named(method, name, value):
         ("quadtree", 1.1864, 0.7614, 0.002),
         ("dwt", 0.9019, 0.7358, 0.01),
         ("dtcwt", 0.9401, 0.7448, 0.01),
+        ("nsct", 0.9523, 0.7455, 0.003),
+        ("mwgf", 1.1278, 0.7479, 0.003),
     ],
 )
 def test_lytro_scores_match_the_published_images(data, method, q_mi, q_abf, tolerance):
     files = mfif.io.list_images(data / "pairs" / "lytro")
     pairs = [[mfif.io.imread(path) for path in files[at : at + 2]] for at in range(0, 40, 2)]
     scores = [mfif.metrics.evaluate(pair, fuse(pair, method), ["q_mi", "q_abf"]) for pair in pairs]
-    assert np.mean([score["q_mi"] for score in scores]) == pytest.approx(q_mi, abs=0.01)
+    # q_mi counts exactly copied pixels, and the settings behind mwgf's images are not stated.
+    assert np.mean([score["q_mi"] for score in scores]) == pytest.approx(
+        q_mi, abs=0.03 if method == "mwgf" else 0.01
+    )
     assert np.mean([score["q_abf"] for score in scores]) == pytest.approx(q_abf, abs=tolerance)

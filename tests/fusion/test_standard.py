@@ -95,7 +95,8 @@ def test_swapping_a_pair_changes_nothing(method, rng):
     assert np.mean(abs(fuse(frames, method) - fuse(frames[::-1], method)) > 0.01) < 1e-3
 
 
-@every_method
+# mwgf takes a frame to be sharp in one region, with the rest in one piece, which a middle stripe is not.
+@pytest.mark.parametrize("method", [name for name in ALL if name != "mwgf"])
 def test_the_order_of_a_stack_hardly_matters(method):
     frames = stripes(4, (96, 320))[0]
     assert psnr(fuse(frames[[2, 0, 3, 1]], method), fuse(frames, method)) > 33
@@ -111,6 +112,15 @@ def test_the_value_range_does_not_matter(method, scale):
     expected, result = (fuse(stack, method, full_output=True) for stack in (frames, frames * scale))
     assert np.mean(result.index == expected.index) > 0.995
     assert psnr(np.clip(result.image / scale, 0, 255), expected.image) > 45
+
+
+@every_method
+@pytest.mark.parametrize("offset", [np.uint16(32768), np.uint16(65000), np.float32(-5000)])
+def test_an_offset_does_not_matter(method, offset):
+    frames = stripes(3)[0]
+    expected, result = (fuse(stack, method, full_output=True) for stack in (frames, frames + offset))
+    assert np.mean(result.index == expected.index) > 0.99
+    assert psnr(np.clip(result.image - float(offset), 0, 255), expected.image) > 45
 
 
 @every_chooser

@@ -13,7 +13,7 @@ zarr = pytest.importorskip("zarr")
 
 from mfif.tiling import _tiles  # noqa: E402
 
-GLOBAL_METHODS = "gfdf", "dsift", "quadtree"
+GLOBAL_METHODS = "gfdf", "dsift", "quadtree", "nsct", "mwgf", "dct"
 GLOBAL_FILTERS = "l0_smoothing", "total_variation", "weighted_least_squares"
 FILTERS = [
     ("edge_aware", {}),

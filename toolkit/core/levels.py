@@ -7,7 +7,7 @@ import numpy as np
 from mfif.kernels.runtime.backend import sample_grid
 from mfif.kernels.runtime.jit import Array
 
-_WHITE_SAMPLES = 64  # The rows and columns on which the white level is measured
+_WHITE_SAMPLES = 64  # The rows and columns on which black and white are measured
 
 
 class Levels(NamedTuple):
@@ -34,10 +34,12 @@ class Levels(NamedTuple):
         """Return the levels of one channel, or with None of all."""
         return self if number is None else Levels(*(values[..., number, None] for values in self))
 
-    def white(self) -> float:
-        """Return the 99.9th percentile, which a few hot pixels cannot raise."""
-        rank = self.coarse.size - 1 - self.coarse.size // 1000
-        typical = float(np.partition(np.abs(self.coarse, dtype=float), rank, axis=None)[rank])
-        # The bound keeps squares within float32 where an image is dark but for a few spots.
-        peak = max(-float(self.least.min()), float(self.most.max()))
-        return max(typical, peak / 1000, float(np.finfo(np.float32).tiny))
+    def span(self) -> float:
+        """Return the distance from the 0.1st percentile to the 99.9th, which hot pixels cannot raise."""
+        values, skipped = np.sort(self.coarse, axis=None), self.coarse.size // 1000
+        black, white = float(values[skipped]), float(values[-1 - skipped])
+        # The bounds keep squares within float32 where an image is flat, or flat but for a few spots.
+        least, most = float(self.least.min()), float(self.most.max())
+        return max(
+            white - black, (most - black) / 1e3, max(-least, most) / 1e6, float(np.finfo(np.float32).tiny)
+        )

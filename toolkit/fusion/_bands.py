@@ -12,13 +12,13 @@ from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import box_mean
 from mfif.kernels.runtime.jit import Array
 
-_MOST_LEVELS = 10
+MOST_LEVELS = 10
 
 
 def check_levels(levels: int) -> int:
     """Return the depth of a transform, or raise if it is out of range."""
-    if whole(levels, "levels") > _MOST_LEVELS:
-        raise ValueError(f"levels is {levels}; pass at most {_MOST_LEVELS}")
+    if whole(levels, "levels") > MOST_LEVELS:
+        raise ValueError(f"levels is {levels}; pass at most {MOST_LEVELS}")
     return int(levels)
 
 
@@ -64,7 +64,7 @@ def fuse_wavelets(
         if fused:
             fused[0] += low
             for kept, new in zip(fused[1:], details, strict=True):
-                np.copyto(kept, new, where=_wins(_size(new, weights), _size(kept, weights)))
+                np.copyto(kept, new, where=newer_wins(_size(new, weights), _size(kept, weights)))
         else:
             fused = [low, *details]
         count += 1
@@ -77,7 +77,7 @@ def _size(details: Array, weights: Array) -> Array:
     return np.abs(sum(weight * channel for weight, channel in zip(weights, details, strict=True)))
 
 
-def _wins(new: Array, old: Array) -> Array:
+def newer_wins(new: Array, old: Array) -> Array:
     """Compare the largest coefficients in 3×3 windows, then let the majority of a window decide."""
     new, old = around(np.maximum, new), around(np.maximum, old)
     # Neighbouring windows share their largest value, so ties come in patches. They abstain.

@@ -7,7 +7,7 @@ import numpy as np
 from mfif.core.arrays import whole
 from mfif.core.frames import Frame
 from mfif.fusion._registry import Fused, Method, Request
-from mfif.fusion._streaming import fold
+from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import correlate
 from mfif.kernels.fusion.regions import drop_specks
 from mfif.kernels.fusion.sift import ANGLES, CELLS, match
@@ -32,13 +32,19 @@ def dsift(
     """
     spacing, block = whole(scale, "scale", 2 * CELLS) // (2 * CELLS), whole(block, "block")
 
-    def rule(first: Array, second: Array) -> tuple[Array, ...]:
-        cells = np.array([_histograms(first, spacing), _histograms(second, spacing)])
-        scores = [correlate(_activity(planes, spacing), np.ones(block)) for planes in cells]
-        older, newer = _agreed(scores[0] > scores[1], block), _agreed(scores[1] > scores[0], block)
+    def measure(grey: Array) -> Focus:
+        cells = _histograms(grey, spacing)
+        return Focus([correlate(_activity(cells, spacing), np.ones(block)), _frequency(grey)], cells)
+
+    def weigh(first: Focus, second: Focus) -> Array:
+        (old_activity, old), (new_activity, new) = first.scores, second.scores
+        older, newer = (
+            _agreed(old_activity > new_activity, block),
+            _agreed(new_activity > old_activity, block),
+        )
         unsure = older == newer
-        old, new = _energy(first), _energy(second)
         if matching:
+            cells = np.array([first.features, second.features])
             before, after = (CELLS - 1) * spacing // 2, ((CELLS - 1) * spacing + 1) // 2
             padded = np.pad(
                 np.moveaxis(cells, 1, -1), [(0, 0), (before, after), (before, after), (0, 0)], "edge"
@@ -48,9 +54,9 @@ def dsift(
             lead = np.trunc(votes / 2)  # The two matches must agree.
         else:
             lead = np.sign(new - old)
-        return np.where(unsure, (1 + lead) / 2, newer), *scores
+        return np.where(unsure, (1 + lead) / 2, newer)
 
-    return fold(frames, request, rule)
+    return fold(frames, request, measure, weigh)
 
 
 def _histograms(plane: Array, spacing: int) -> Array:
@@ -79,11 +85,11 @@ def _agreed(wins: Array, block: int) -> Array:
     return drop_specks(correlate(wins, window) == block**2, _SMALLEST_REGION)
 
 
-def _energy(plane: Array) -> Array:
-    """Return what the spatial frequency of the 7×7 pixels around each pixel is the root of, to scale."""
+def _frequency(plane: Array) -> Array:
+    """Return the spatial frequency of the 7×7 pixels around each pixel, to scale."""
     pixels, pairs = np.ones(2 * _SEARCH_RADIUS + 1), np.ones(2 * _SEARCH_RADIUS)
     down, along = correlate(plane, [0, -1, 1], [1]), correlate(plane, [1], [0, -1, 1])
-    return correlate(down**2, pairs, pixels) + correlate(along**2, pixels, pairs)
+    return np.sqrt(correlate(down**2, pairs, pixels) + correlate(along**2, pixels, pairs))
 
 
 METHOD = Method(dsift)

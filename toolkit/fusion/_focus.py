@@ -1,4 +1,4 @@
-"""What methods decide on: a frame's grey values, on a scale that does not depend on its value range."""
+"""What methods decide on: a frame's grey values, on a scale that does not depend on its gain or offset."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -23,14 +23,14 @@ def channel_weights(channels: int, request: Request) -> Array:
     return np.array(_LUMA if channels == 3 else [1 / channels] * channels, np.float32)
 
 
-def grey(pixels: Array, request: Request, level: float) -> Array:
-    """Return (H, W, C) pixels as an (H, W) float32 plane on which the value `level` is 1."""
-    return mix_channels(pixels, channel_weights(pixels.shape[2], request) / np.float32(level))
+def grey(pixels: Array, request: Request, span: float) -> Array:
+    """Return (H, W, C) pixels as an (H, W) float32 plane, in units of `span`."""
+    return mix_channels(pixels, channel_weights(pixels.shape[2], request) / np.float32(span))
 
 
-def white_level(frame: Frame, request: Request) -> float:
-    """Return the value that stands for white in a frame, which the papers take to be 255."""
-    return (frame.levels or Levels.of(frame.pixels)).channel(request.focus_channel).white()
+def value_span(frame: Frame, request: Request) -> float:
+    """Return the distance from black to white in a frame, which the papers take to be 255."""
+    return (frame.levels or Levels.of(frame.pixels)).channel(request.focus_channel).span()
 
 
 def patched(frames: Iterator[Frame]) -> Iterator[Frame]:

@@ -8,7 +8,7 @@ from mfif.core.arrays import positive, whole
 from mfif.core.frames import Frame
 from mfif.fusion._focus import guided
 from mfif.fusion._registry import Fused, Method, Request
-from mfif.fusion._streaming import fold
+from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import box_mean
 from mfif.kernels.fusion.blending import blend
 from mfif.kernels.fusion.regions import drop_specks_evenly
@@ -30,19 +30,18 @@ def gfdf(
     """
     window, radius, eps = whole(window, "window", 2), whole(radius, "radius"), positive(eps, "eps")
 
-    def focus(plane: Array) -> Array:
-        detail = box_mean(plane, window)
-        detail -= plane
-        return guided(np.abs(detail, out=detail), plane, radius, eps)
+    def measure(grey: Array) -> Focus:
+        detail = box_mean(grey, window)
+        detail -= grey
+        return Focus([guided(np.abs(detail, out=detail), grey, radius, eps)], grey)
 
-    def rule(first: Array, second: Array) -> tuple[Array, Array, Array]:
-        scores = focus(first), focus(second)
-        decision = drop_specks_evenly(scores[1] > scores[0], _SMALLEST_REGION * first.size)
-        draft = first[..., None]
-        blend(draft, second[..., None], decision, draft)
-        return guided(decision, first, radius, eps), *scores
+    def weigh(old: Focus, new: Focus) -> Array:
+        decision = drop_specks_evenly(new.scores[0] > old.scores[0], _SMALLEST_REGION * new.features.size)
+        draft = np.empty_like(decision)
+        blend(old.features[..., None], new.features[..., None], decision, draft[..., None])
+        return guided(decision, draft, radius, eps)
 
-    return fold(frames, request, rule)
+    return fold(frames, request, measure, weigh)
 
 
 METHOD = Method(gfdf)

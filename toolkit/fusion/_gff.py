@@ -7,7 +7,7 @@ import numpy as np
 
 from mfif.core.arrays import positive, whole
 from mfif.core.frames import Frame
-from mfif.fusion._focus import grey, guided, patched, where_covered, white_level
+from mfif.fusion._focus import grey, guided, patched, value_span, where_covered
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import correlate
@@ -40,13 +40,13 @@ def gff(
     base = whole(base_radius, "base_radius"), positive(base_eps, "base_eps")
     detail = whole(detail_radius, "detail_radius"), positive(detail_eps, "detail_eps")
     stack = list(patched(frames))
-    level = max(white_level(frame, request) for frame in stack)
-    ranking = _compete(stack, request, level)
+    span = max(value_span(frame, request) for frame in stack)
+    ranking = _compete(stack, request, span)
     weights = np.empty((len(stack), 2, *ranking.best.shape), np.uint16)
 
     def weigh(start: int, stop: int) -> None:
         for frame, pair in zip(stack[start:stop], weights[start:stop], strict=True):
-            guide, wins = grey(frame.pixels, request, level), ranking.leads(frame) * np.uint16(65535)
+            guide, wins = grey(frame.pixels, request, span), ranking.leads(frame) * np.uint16(65535)
             for weight, settings in zip(pair, (base, detail), strict=True):
                 guided(wins, guide, *settings, weight)
                 where_covered(frame, np.maximum(weight, 1, out=weight))  # Every pixel needs some weight.
@@ -65,11 +65,11 @@ def reach(*, base_radius: int = 45, detail_radius: int = 7, **_: float) -> Reach
     return Reach(max(2 * radius + len(_GAUSSIAN) // 2 + 1, _BASE_RADIUS))
 
 
-def _compete(stack: list[Frame], request: Request, level: float) -> Ranking:
+def _compete(stack: list[Frame], request: Request, span: float) -> Ranking:
     """Rank the frames by their smoothed |Laplacian|."""
 
     def saliencies(start: int, stop: int) -> list[Array]:
-        planes = (grey(frame.pixels, request, level) for frame in stack[start:stop])
+        planes = (grey(frame.pixels, request, span) for frame in stack[start:stop])
         return [correlate(laplacian_size(plane), _GAUSSIAN) for plane in planes]
 
     scores = itertools.chain(*parallel(saliencies, len(stack), cost=stack[0].pixels.size))

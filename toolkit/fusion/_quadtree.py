@@ -7,7 +7,7 @@ import numpy as np
 from mfif.core.arrays import positive, whole
 from mfif.core.frames import Frame
 from mfif.fusion._average import average
-from mfif.fusion._focus import grey, patched, where_covered, white_level
+from mfif.fusion._focus import grey, patched, value_span, where_covered
 from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import correlate
@@ -26,16 +26,17 @@ def quadtree(
 ) -> Fused:
     """Split the image until one frame is the sharpest all over each block, then tidy the regions.
 
-    Focus is the modified Laplacian, where it reaches `threshold` (white is 1), summed over a square of
-    `window` pixels. Pixels in no region come from their own sharpest frame. All frames are held in memory.
+    Focus is the modified Laplacian, where it reaches `threshold` (white less black is 1), summed over a
+    square of `window` pixels. Pixels in no region come from their own sharpest frame. All frames are held in
+    memory.
 
     X. Bai, Y. Zhang, F. Zhou and B. Xue, "Quadtree-based multi-focus image fusion using a weighted
     focus-measure", Information Fusion 22, 2015.
     """
     window, threshold = whole(window, "window"), positive(threshold, "threshold")
     stack = list(patched(frames))
-    level = max(white_level(frame, request) for frame in stack)
-    scores = [_focus(grey(frame.pixels, request, level), window, threshold) for frame in stack]
+    span = max(value_span(frame, request) for frame in stack)
+    scores = [_focus(grey(frame.pixels, request, span), window, threshold) for frame in stack]
     ranking = Ranking(stack[0], scores[0])
     for frame, score in zip(stack[1:], scores[1:], strict=True):
         ranking.add(frame, score)

@@ -6,9 +6,10 @@ import numpy as np
 
 from mfif.core.arrays import positive, whole
 from mfif.core.frames import Frame
+from mfif.fusion._blocks import block_means, spread_blocks
 from mfif.fusion._focus import around
 from mfif.fusion._registry import Fused, Method, Reach, Request
-from mfif.fusion._streaming import fold
+from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.runtime.jit import Array
 
 
@@ -17,22 +18,24 @@ def spatial_frequency(
 ) -> Fused:
     """Copy each `block` × `block` square from the frame whose neighbouring pixels differ more in it.
 
-    Squares whose spatial frequencies lie within `threshold` of each other, where white is 1, prefer neither
-    frame. Each square then follows the majority of the nine around it, or is averaged if there is none.
+    Squares whose spatial frequencies lie within `threshold` of each other, where white less black is 1,
+    prefer neither frame. Each square then follows the majority of the nine around it, or is averaged if there
+    is none.
 
     S. Li, J. T. Kwok and Y. Wang, "Combination of images with diverse focuses using the spatial frequency",
     Information Fusion 2(3), 2001.
     """
     block, threshold = whole(block, "block", 2), positive(threshold, "threshold")
 
-    def rule(first: Array, second: Array) -> tuple[Array, ...]:
-        scores = _frequencies(first, block), _frequencies(second, block)
-        lead = scores[1] - scores[0]
-        weight = (1 + np.sign(around(np.add, np.sign(lead) * (abs(lead) > threshold)))) / 2
-        rows, columns = (np.arange(size) // block for size in first.shape)
-        return tuple(plane.take(columns, axis=1)[rows] for plane in (weight, *scores))
+    def measure(grey: Array) -> Focus:
+        return Focus([spread_blocks(_frequencies(grey, block), block, grey.shape)], grey)
 
-    return fold(frames, request, rule)
+    def weigh(old: Focus, new: Focus) -> Array:
+        lead = new.scores[0][::block, ::block] - old.scores[0][::block, ::block]
+        majority = np.sign(around(np.add, np.sign(lead) * (abs(lead) > threshold)))
+        return spread_blocks((1 + majority) / 2, block, new.features.shape)
+
+    return fold(frames, request, measure, weigh)
 
 
 def reach(*, block: int = 8, threshold: float = 1 / 255) -> Reach:
@@ -47,11 +50,7 @@ def _frequencies(plane: Array, block: int) -> Array:
         steps = np.diff(values, axis=0)
         steps[block - 1 :: block] = 0
         total[1:] += np.square(steps, out=steps)
-    for axis, size in enumerate(plane.shape):
-        starts = np.arange(0, size, block)
-        lengths = np.diff(starts, append=size).astype(np.float32)
-        energy = np.add.reduceat(energy, starts, axis) / np.expand_dims(lengths, 1 - axis)
-    return np.sqrt(energy)
+    return np.sqrt(block_means(energy, block))
 
 
 METHOD = Method(spatial_frequency, reach)

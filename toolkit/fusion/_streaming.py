@@ -1,11 +1,13 @@
 """Two ways to fuse frames one at a time: keep the best score, or fold a rule for pairs over the stack."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from mfif.core.arrays import to_dtype
 from mfif.core.frames import Frame
-from mfif.fusion._focus import grey, where_covered, white_level
+from mfif.fusion._focus import grey, value_span, where_covered
 from mfif.fusion._registry import Fused, Request
 from mfif.kernels.fusion.blending import blend, rank
 from mfif.kernels.runtime.jit import Array
@@ -42,13 +44,13 @@ class Ranking:
 def select(frames: Iterator[Frame], request: Request, score: Callable[[Array], Array]) -> Fused:
     """Copy each pixel from the frame with the highest score.
 
-    `score` maps a frame's grey plane, on which white is 1, to float32 values in proportion to contrast.
+    `score` maps a frame's grey plane, whose values span 1, to float32 values in proportion to contrast.
     """
     reference = next(frames)
 
     def scored(frame: Frame) -> Array:
-        level = white_level(frame, request)
-        return score(grey(frame.pixels, request, level)) * np.float32(level)
+        span = value_span(frame, request)
+        return score(grey(frame.pixels, request, span)) * np.float32(span)
 
     image, ranking = reference.pixels.copy(), Ranking(reference, scored(reference))
     for frame in frames:
@@ -66,26 +68,69 @@ def until_last(frames: Iterator[Frame]) -> Iterator[tuple[Frame, bool]]:
         frame = following
 
 
-PairRule = Callable[[Array, Array], tuple[Array, ...]]
-"""From two grey planes, on which white is 1: the second's weight, and the focus score of each."""
+class Focus(NamedTuple):
+    """What a rule for pairs reads of a frame. All of it is in proportion to the frame's values."""
+
+    scores: Sequence[Array]
+    """(H, W) float32 measures of focus. The first gives the confidence."""
+    features: Array
+    """(..., H, W) float32: whatever else the rule needs, such as the grey plane."""
 
 
-def fold(frames: Iterator[Frame], request: Request, rule: PairRule) -> Fused:
-    """Fuse the first two frames by `rule`, then the result with the third, and so on."""
+def fold(
+    frames: Iterator[Frame],
+    request: Request,
+    measure: Callable[[Array], Focus],
+    weigh: Callable[[Focus, Focus], Array],
+    correct: Callable[[Array, Array, Array], Array] | None = None,
+) -> Fused:
+    """Fuse the first two frames, then the result with the third, and so on.
+
+    `measure` takes a grey plane whose values span 1. `weigh` returns the second frame's (H, W) weight. If
+    given, `correct` takes the two images and that weight, and returns what to add to their weighted mean.
+
+    Two rules keep a long stack from wearing the result down. The result is never measured again, but keeps
+    the highest scores of the frames that it took: blending averages noise away, so each noisy frame would
+    look sharper than it. And all the frames that lose a pixel get no more of it together than the best of
+    them would alone, since a soft boundary lets in a little of each.
+    """
     reference = next(frames)
     image, dtype = reference.pixels, reference.pixels.dtype
-    level = white_level(reference, request)
-    ranking = index = None
+    held = ranking = index = conceded = None
+    span = value_span(reference, request)
     for frame, last in until_last(frames):
-        level = max(level, white_level(frame, request))
-        weight, *scores = rule(grey(image, request, level), grey(frame.pixels, request, level))
-        where_covered(frame, weight)
+        before, span = span, max(span, value_span(frame, request))
+        if held is None:
+            held = measure(grey(image, request, span))
+        elif span > before:
+            held = Focus([score * (before / span) for score in held.scores], held.features * (before / span))
+        new = measure(grey(frame.pixels, request, span))
+        weight = where_covered(frame, weigh(held, new))
+        if conceded is not None or not last:
+            weight, conceded = _within_budget(weight, conceded)
         # Integers are rounded once, at the end.
-        out = np.empty(image.shape, dtype if last else np.result_type(dtype, np.float32))
-        image = blend(image, frame.pixels, weight, out)
+        out = np.empty(image.shape, dtype if last and not correct else np.result_type(dtype, np.float32))
+        blend(image, frame.pixels, weight, out)
+        if correct:
+            out += correct(image, frame.pixels, weight)
+        image = out
         if request.maps:
-            old, new = (score * np.float32(level) for score in scores)
-            ranking = ranking or Ranking(reference, old)
+            ranking = ranking or Ranking(reference, held.scores[0] * np.float32(span))
             index = np.where(weight > 0.5, frame.number, ranking.index() if index is None else index)
-            ranking.add(frame, new)
+            ranking.add(frame, new.scores[0] * np.float32(span))
+        if not last:
+            taken = weight > 0.5
+            np.copyto(held.features, new.features, where=taken)
+            for kept, score in zip(held.scores, new.scores, strict=True):
+                np.maximum(kept, score, out=kept, where=taken)
+    image = to_dtype(image, dtype)
     return Fused(image, index, ranking.confidence()) if ranking else Fused(image)
+
+
+def _within_budget(weight: Array, conceded: Array | None) -> tuple[Array, Array]:
+    """Return a frame's weight and the losing frames' new share, given the share that they hold already."""
+    weight = weight.clip(0, 1)
+    if conceded is None:
+        return weight, np.minimum(weight, 1 - weight)
+    taken, rest = weight > 0.5, np.maximum(weight - conceded, 0) / (1 - conceded)
+    return np.where(taken, weight, rest), np.where(taken, 1 - weight, np.maximum(weight, conceded))
