@@ -1,5 +1,6 @@
 """Small stacks, and files as other programs write them."""
 
+import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image, ImageCms
@@ -34,7 +35,7 @@ def camera_exif(orientation=1, lens="Macro 100"):
     return exif.tobytes()
 
 
-def save_raw(path, mosaic, neutral=(2, 1, 2), orientation=1):
+def save_raw(path, mosaic, neutral=(2, 1, 2), orientation=1, more_tags=()):
     """Save 12-bit RGGB values as a minimal DNG, whose white is 1 / `neutral` in camera colours."""
     tags = [
         (271, "s", 0, "Maker"),
@@ -45,5 +46,17 @@ def save_raw(path, mosaic, neutral=(2, 1, 2), orientation=1):
         (50717, "H", 1, 4095),  # white level
         (50721, "2i", 9, [part for value in np.eye(3, dtype=int).flat for part in (value, 1)]),
         (50728, "2I", 3, [part for value in neutral for part in (1, value)]),
+        *more_tags,
     ]
     tifffile.imwrite(path, mosaic.astype(np.uint16), photometric="cfa", extratags=tags, metadata=None)
+
+
+def as_srgb(image, profile):
+    """Return (H, W, 3) values from 0 to 1 as a colour-managed viewer shows an integer image."""
+    values = np.atleast_3d(image) / np.float32(np.iinfo(image.dtype).max)
+    values = np.ascontiguousarray(values[..., :3] if values.shape[2] > 2 else values[..., 0])
+    if not profile:
+        return values if values.ndim == 3 else np.dstack([values] * 3)
+    space = "rgb" if values.ndim == 3 else "gray"
+    srgb = imagecodecs.cms_profile("srgb")
+    return imagecodecs.cms_transform(values, profile, srgb, colorspace=space, outcolorspace="rgb").clip(0, 1)

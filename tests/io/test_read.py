@@ -1,4 +1,3 @@
-import importlib.util
 import subprocess
 import sys
 
@@ -94,14 +93,6 @@ def test_garbled_tags_do_not_hide_the_picture(tmp_path, suffix):
 def test_content_decides_the_format(tmp_path):
     Image.fromarray(RGB).save(tmp_path / "a.tif", "PNG")
     np.testing.assert_array_equal(io.imread(tmp_path / "a.tif"), RGB)
-
-
-def test_jpeg_without_imagecodecs_is_the_same(tmp_path, monkeypatch):
-    Image.fromarray(RGB).save(tmp_path / "a.jpg")
-    fast = io.imread(tmp_path / "a.jpg")
-    monkeypatch.setitem(sys.modules, "imagecodecs", None)
-    assert importlib.util.find_spec("imagecodecs") is None
-    np.testing.assert_array_equal(io.imread(tmp_path / "a.jpg"), fast)
 
 
 def test_a_jpeg_imports_no_other_decoder(tmp_path):

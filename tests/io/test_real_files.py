@@ -59,3 +59,32 @@ def test_stacks(data, name, shape):
     stack = io.open_stack(path)
     assert stack.shape == shape
     np.testing.assert_array_equal(list(stack), np.reshape(pages, shape))
+
+
+def as_viewed(path):
+    """Return the upright colours from 0 to 1, their alpha, and the metadata that says what they mean."""
+    image, metadata = io.read_image(path)
+    white = 1 if image.dtype.kind == "f" else 2 ** (metadata.bits or 8 * image.itemsize) - 1
+    values = np.atleast_3d(image).clip(0, white) / white
+    return (values[..., :-1], values[..., -1], metadata) if metadata.alpha else (values, 0, metadata)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "jpg"])
+@pytest.mark.parametrize("name", NAMES or ["none"])
+def test_written_back_it_looks_the_same(data, tmp_path, caplog, name, suffix):
+    path, out = data / "files" / name, tmp_path / f"a.{suffix}"
+    if "tiled_multi" in name:
+        with pytest.raises(ValueError, match=r"holds \d+ frames"):
+            io.read_image(path)
+        return
+    io.imwrite(out, *io.read_image(path), quality=100)
+    (colours, alpha, metadata), (new_colours, new_alpha, kept) = as_viewed(path), as_viewed(out)
+    if suffix == "png" and metadata.bits and not kept.bits and io.imread(path).ndim == 2:
+        np.testing.assert_array_equal(io.imread(out), io.imread(path))  # Measurements are not stretched.
+    elif "1023 is white" in caplog.text:  # A camera's 10 bits in 16, which would be black in a JPEG
+        assert np.abs(new_colours - colours * (65535 / 1023)).mean() < 0.01
+    else:
+        assert np.abs(new_colours - colours).mean() < (0.01 if suffix == "jpg" else 1e-4)
+    assert suffix == "jpg" or np.array_equal(new_alpha, alpha)
+    assert kept.icc == metadata.icc
+    assert not metadata.dpi or kept.dpi == pytest.approx(metadata.dpi, abs=0.5)

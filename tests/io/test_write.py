@@ -1,4 +1,7 @@
 import errno
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +114,24 @@ def test_an_input_is_protected_under_any_name(tmp_path):
     for name in ("a.png", "soft.png", "hard.png", f"../{tmp_path.name}/a.png"):
         with pytest.raises(FileExistsError, match="is an input"):
             io.check_output(tmp_path / name, [source], overwrite=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_removes_the_drafts_and_still_ends_the_process(tmp_path, name):
+    script = f"""if True:
+        import signal, mfif
+        signal.signal(signal.{name}, signal.SIG_DFL)
+        with mfif.io.atomic_write("a.png") as first, mfif.io.atomic_write("b.png") as second:
+            first.write_text("whole"), second.write_text("half")
+            signal.raise_signal(signal.{name})
+    """
+    status = subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode
+    assert status == -getattr(signal, name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_writing_leaves_signal_handlers_as_they_were(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    io.imwrite(tmp_path / "a.png", RGB)
+    assert signal.getsignal(signal.SIGTERM) == before

@@ -2,6 +2,7 @@ from ._metadata import Metadata as Metadata
 from ._output import atomic_write as atomic_write
 from ._output import check_distinct as check_distinct
 from ._output import check_output as check_output
+from ._output import cleaning_up_on_signals as cleaning_up_on_signals
 from ._output import remove_drafts as remove_drafts
 from ._paths import PLANE_NUMBER as PLANE_NUMBER
 from ._paths import StrPath as StrPath

@@ -1,15 +1,11 @@
 """What is carried over from an input file to a result."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import SupportsFloat
 
-EXIF_IFD, GPS_IFD = 34665, 34853
-ORIENTATION, SOFTWARE = 274, 305
-# Description, make, model, date, artist and copyright. The other top-level tags describe the encoding.
-_DESCRIPTIVE = (270, 271, 272, 306, 315, 33432)
-# The maker note and the interoperability pointer hold offsets into the old file; the size may change.
-_STALE = (37500, 40965, 40962, 40963)
+Tags = Mapping[int, object]
+"""EXIF tags by number. The EXIF and GPS directories are nested under their pointers' numbers."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +14,7 @@ class Metadata:
 
     icc: bytes | None = None
     """The colour profile."""
-    exif: Mapping[int, Any] = dataclasses.field(default_factory=dict)
+    exif: Tags = dataclasses.field(default_factory=dict)
     """EXIF tags by number, without the orientation, which reading has applied."""
     dpi: tuple[float, float] | None = None
     """Pixels per inch along x and y."""
@@ -42,56 +38,14 @@ class Metadata:
     """The 8-bit red, green and blue in which a viewer shows each channel."""
     display_ranges: tuple[tuple[float, float] | None, ...] = ()
     """The values that a viewer shows as black and as full colour, for each channel."""
-
-
-def portable_exif(exif: Any) -> dict[int, Any]:
-    """Return those tags of a `PIL.Image.Exif` that hold true of a new file."""
-    from PIL import Image
-
-    def writable(tags: Mapping[int, Any], group: int | None = None) -> dict[int, Any]:
-        kept = {}
-        for tag, value in tags.items():
-            trial = Image.Exif()
-            trial.update({tag: value} if group is None else {group: {tag: value}})
-            try:
-                trial.tobytes()
-            except Exception:  # Editors leave values of the wrong type, which Pillow reads but cannot write.
-                continue
-            kept[tag] = value
-        return kept
-
-    tags = writable({tag: exif[tag] for tag in _DESCRIPTIVE if tag in exif})
-    for group in (EXIF_IFD, GPS_IFD):
-        if kept := writable({t: v for t, v in exif.get_ifd(group).items() if t not in _STALE}, group):
-            tags[group] = kept
-    return tags
-
-
-def tiff_exif(path: Any) -> dict[int, Any]:
-    """Return the portable EXIF tags of a file with a TIFF's structure."""
-    from PIL import Image
-
-    with path.open("rb") as file:
-        exif = Image.Exif()
-        exif.load_from_fp(file)
-        return portable_exif(exif)
-
-
-def exif_texts(metadata: Metadata) -> dict[int, bytes]:
-    """Return the bytes that the top-level text tags had. Pillow reads Latin-1, but would write only ASCII."""
-    return {t: v.encode("latin-1", "replace") for t, v in metadata.exif.items() if isinstance(v, str)}
-
-
-def exif_block(metadata: Metadata) -> bytes:
-    """Return the EXIF tags and the software's name as JPEG stores them; empty if there are none."""
-    tags = {**metadata.exif, SOFTWARE: metadata.software} if metadata.software else metadata.exif
-    if not tags:
-        return b""
-    from PIL import Image
-
-    exif = Image.Exif()
-    exif.update({**tags, **exif_texts(metadata)})
-    return exif.tobytes()
+    xmp: bytes | None = None
+    """The XMP packet: title, keywords, rating. Writing leaves out its orientation and develop settings."""
+    iptc: bytes | None = None
+    """The IPTC records, in which older programs keep the title and the keywords."""
+    png_colour: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    """The PNG chunks that name the colour space, such as ``gAMA``. Other formats get it as `icc`."""
+    bits: int | None = None
+    """The bits of a value, such as 12, if the file declares fewer than uint16 holds."""
 
 
 def pixels_per_inch(metadata: Metadata) -> tuple[float, float] | None:
@@ -101,7 +55,7 @@ def pixels_per_inch(metadata: Metadata) -> tuple[float, float] | None:
     return metadata.dpi
 
 
-def valid_pair(values: Any) -> tuple[float, float] | None:
+def valid_pair(values: Iterable[SupportsFloat] | None) -> tuple[float, float] | None:
     """Return a resolution or a pixel size as floats, or None for the zeros that stand for an unknown one."""
     x, y = map(float, values or (0, 0))
     return (x, y) if 1e-9 < x < 1e9 and 1e-9 < y < 1e9 else None

@@ -2,11 +2,17 @@
 
 import contextlib
 import os
+import signal
 import stat
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from types import FrameType
 
 from mfif.io._paths import StrPath
+
+# What `kill`, a job scheduler and a closed terminal send. Windows has no SIGHUP.
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, overwrite: bool = False) -> None:
@@ -36,6 +42,32 @@ def check_distinct(paths: Collection[Path]) -> None:
 
 
 @contextlib.contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP end the process only after the block's ``finally`` clauses have run.
+
+    A signal that the program handles or ignores is left alone. Only the main thread receives signals.
+    """
+    received = []
+
+    def unwind(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second one must not interrupt the cleaning.
+            raise SystemExit(128 + number)
+
+    main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in _STOP_SIGNALS if main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in taken:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+
+
+@contextlib.contextmanager
 def atomic_write(path: StrPath) -> Iterator[Path]:
     """Yield a hidden name to write to, which becomes `path` if the block ends well and is removed if not.
 
@@ -43,18 +75,21 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
     """
     target = Path(path).resolve()
     draft = target.with_name(f".mfif-{os.urandom(6).hex()}-{_tail(Path(path))}")
-    try:
-        yield draft
-        if target.exists():
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        draft.replace(target)
-    except OSError as error:
-        if error.filename not in (None, draft, str(draft)) or error.__cause__:  # It is about another file.
-            raise
-        cause = error.strerror or f"{error}; is the disk full?"  # NumPy tells only of a short write.
-        raise type(error)(f"cannot write {path}: {cause}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    with cleaning_up_on_signals():
+        try:
+            yield draft
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
+        except OSError as error:
+            if (
+                error.filename not in (None, draft, str(draft)) or error.__cause__
+            ):  # It is about another file.
+                raise
+            cause = error.strerror or f"{error}; is the disk full?"  # NumPy tells only of a short write.
+            raise type(error)(f"cannot write {path}: {cause}") from error
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def remove_drafts(paths: Collection[Path]) -> None:

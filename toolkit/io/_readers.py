@@ -50,8 +50,8 @@ RAW = Reader(
 ZARR = Reader("Zarr", "_zarr", ".zarr", has_axes=True)
 # The first that matches reads a file. Most raw files have a TIFF's signature.
 READERS = (
-    Reader("JPEG", "_pictures", ".jfif .jpe .jpeg .jpg", rb"\xff\xd8\xff", options={"plugin": "Jpeg"}),
-    Reader("PNG", "_pictures", ".png", rb"\x89PNG", options={"plugin": "Png"}),
+    Reader("JPEG", "_jpeg", ".jfif .jpe .jpeg .jpg", rb"\xff\xd8\xff"),
+    Reader("PNG", "_png", ".png", rb"\x89PNG"),
     Reader("BMP", "_pictures", ".bmp", rb"BM", options={"plugin": "Bmp"}),
     Reader("WebP", "_pictures", ".webp", rb"RIFF....WEBP", options={"plugin": "WebP"}),
     RAW,

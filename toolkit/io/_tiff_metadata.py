@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from mfif.io._metadata import EXIF_IFD, GPS_IFD, Metadata, tiff_exif, valid_pair
+from mfif.io._exif import DESCRIPTION, EXIF_IFD, GPS_IFD, IPTC, XMP, tiff_tags
+from mfif.io._metadata import Metadata, valid_pair
 
-_DESCRIPTION = 270
 _MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "\\u00b5m", "um", "micron", "microns", "micrometer"), 1.0),
     "å": 1e-4,
@@ -34,15 +34,19 @@ def describe(path: Path, header: int, kind: str, position: int, channels: int, f
         page: Any = tifffile.TiffPage(tiff, 0)
         resolution = valid_pair(page.resolution) if "XResolution" in page.tags else None
         per_inch = _PER_INCH.get(page.resolutionunit)
-        exif = {}
-        if not tiff.is_bigtiff and any(tag in page.tags for tag in (EXIF_IFD, GPS_IFD, 271, 306, 315, 33432)):
-            exif = tiff_exif(path)
-            if kind in ("shaped", "imagej", "ome"):
-                exif.pop(_DESCRIPTION, None)  # It describes this file's axes.
+        tagged = any(tag in page.tags for tag in (EXIF_IFD, GPS_IFD, XMP, 271, 306, 315, 33432))
+        tags = tiff_tags(path) if tagged else Metadata()
+        exif = dict(tags.exif)
+        if kind in ("shaped", "imagej", "ome"):
+            exif.pop(DESCRIPTION, None)  # It describes this file's axes.
+        implied = tags.icc if page.samplesperpixel > 2 else None
         converted = page.dtype.kind == "i" or page.dtype in (np.uint32, np.uint64, np.float16)
         metadata = Metadata(
-            icc=None if page.photometric == tifffile.PHOTOMETRIC.SEPARATED else page.iccprofile,
+            icc=None if page.photometric == tifffile.PHOTOMETRIC.SEPARATED else page.iccprofile or implied,
             exif=exif,
+            xmp=tags.xmp,
+            iptc=page.tags.valueof(IPTC),
+            bits=page.bitspersample if page.dtype == np.uint16 and page.bitspersample != 16 else None,
             dpi=(resolution[0] * per_inch, resolution[1] * per_inch) if resolution and per_inch else None,
             channels=("",) * channels,
             stored_dtype=page.dtype.name if converted else None,

@@ -1,24 +1,36 @@
 """Writing a TIFF: plain for photographs, and as ImageJ or OME where a microscope's metadata needs it."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tifffile
 
-from mfif.io._metadata import EXIF_IFD, GPS_IFD, Metadata, exif_texts, pixels_per_inch
+from mfif.io._exif import DESCRIPTION, EXIF_IFD, GPS_IFD, IPTC, XMP, new_directory, writable
+from mfif.io._metadata import Metadata, Tags, pixels_per_inch
 from mfif.io._plane import Array
+from mfif.io._xmp import portable_xmp
 
-_DESCRIPTION = 270
+Tag = tuple[int | str, int, int, object, bool]
+"""An item of tifffile's `extratags`: number, type, count, value, and whether only the first page has it."""
+
+_BYTE, _ASCII, _LONG, _UNDEFINED, _LONG8 = 1, 2, 4, 7, 16
 # tifffile refuses these pointers by number, since it cannot write what they point to. We append that.
 _POINTERS = {EXIF_IFD: "ExifTag", GPS_IFD: "GPSTag"}
-_PLACEHOLDER = 8  # a valid offset, that of the first directory
 _BIG = 2**32 - 2**25
 
 
 def write_tiff(
-    path: Path, image: Array, metadata: Metadata, ome: bool, tile: tuple[int, int] | None = None
+    path: Path,
+    image: Array,
+    metadata: Metadata,
+    ome: bool,
+    tile: tuple[int, int] | None = None,
+    *,
+    byteorder: Literal["<", ">"] = "<",
+    more_tags: Sequence[Tag] = (),
 ) -> None:
     """Write (H, W, C) values uncompressed, which is many times as fast as any compression."""
     image = _as_stored(image, metadata.stored_dtype)
@@ -26,12 +38,13 @@ def write_tiff(
     alpha = count in (2, 4) and (metadata.alpha or (count == 4 and not metadata.channels))
     rgb = count - alpha == 3 and len(metadata.channels) != count
     separate = count - alpha > 1 and not rgb
-    texts = exif_texts(metadata)
+    exif = writable(metadata.exif)
     big = image.nbytes > (_BIG // 2 if tile else _BIG)  # Tiles at the edges are padded.
     imagej = not (ome or big or alpha or tile) and metadata.dialect != "ome" and image.shape[1] > 1
     imagej &= image.dtype.char in ("B" if rgb else "BHhf")
     if not (ome or separate or metadata.pixel_size):
-        options: dict[str, Any] = {"metadata": None, "description": texts.get(_DESCRIPTION, None)}
+        options: dict[str, Any] = {"metadata": None, "description": exif.get(DESCRIPTION)}
+        options["bitspersample"] = None if tile else metadata.bits
     elif imagej:
         options = _imagej_options(metadata)
     else:
@@ -41,23 +54,33 @@ def write_tiff(
         options |= {"resolution": (dpi[0] / per_inch, dpi[1] / per_inch), "resolutionunit": unit}
     if options["metadata"] is not None:
         options["metadata"]["axes"] = "CYX" if separate else "YXS" if count > 1 else "YX"
-    groups = {} if big else {tag: metadata.exif[tag] for tag in _POINTERS if tag in metadata.exif}
     tifffile.imwrite(
         path,
         np.moveaxis(image, 2, 0) if separate else image if count > 1 else image[..., 0],
         bigtiff=big,
         tile=tile,
-        byteorder="<",
+        byteorder=byteorder,
         photometric="rgb" if rgb else "minisblack",
         extrasamples=["unassalpha"] if alpha else None,
         iccprofile=None if separate else metadata.icc,
         software=metadata.software or "mfif",
-        extratags=[(tag, "s", 0, text, True) for tag, text in texts.items() if tag != _DESCRIPTION]
-        + [(_POINTERS[tag], "I", 1, _PLACEHOLDER, True) for tag in groups],
+        extratags=[*_tags(exif, metadata, big), *more_tags],
         **options,
     )
-    if groups:
-        _append_groups(path, groups)
+    _append_directories(path, exif)
+
+
+def _tags(exif: Tags, metadata: Metadata, big: bool) -> list[Tag]:
+    tags: list[Tag] = []
+    for number, value in exif.items():
+        if number in _POINTERS:  # Until it is set, it points to the first directory.
+            tags.append((_POINTERS[number], _LONG8 if big else _LONG, 1, 16 if big else 8, True))
+        elif number != DESCRIPTION and isinstance(value, bytes):
+            tags.append((number, _ASCII, 0, value, True))
+    for number, kind, block in ((XMP, _BYTE, portable_xmp(metadata.xmp)), (IPTC, _UNDEFINED, metadata.iptc)):
+        if block:
+            tags.append((number, kind, len(block), block, True))
+    return tags
 
 
 def _as_stored(image: Array, dtype: str | None) -> Array:
@@ -83,15 +106,14 @@ def _ome_options(metadata: Metadata, channels: int) -> dict[str, Any]:
     return {"ome": True, "metadata": pixels}
 
 
-def _append_groups(path: Path, groups: dict[int, Any]) -> None:
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-    with path.open("r+b") as file, tifffile.TiffFile(file) as tiff:
-        for tag, values in groups.items():
-            directory = ImageFileDirectory_v2(prefix=b"II", group=tag)
-            directory.update(values)
-            file.write(b"\0" * (file.seek(0, os.SEEK_END) % 2))  # A directory starts on a word boundary.
-            offset = file.tell()
-            file.write(directory.tobytes(offset))
-            file.seek(tiff.pages.first.tags[tag].offset + 8)  # past the tag's number, type and count
-            file.write(offset.to_bytes(4, "little"))
+def _append_directories(path: Path, exif: Tags) -> None:
+    """Add the date, lens, exposure and place. tifffile writes no EXIF, and Pillow no 16-bit colour."""
+    for pointer in _POINTERS:
+        if isinstance(tags := exif.get(pointer), Mapping):
+            with path.open("r+b") as file, tifffile.TiffFile(file) as tiff:
+                directory = new_directory(tiff.is_bigtiff, pointer, b"II" if tiff.byteorder == "<" else b"MM")
+                directory.update(tags)
+                file.write(b"\0" * (file.seek(0, os.SEEK_END) % 2))  # A directory starts on a word boundary.
+                offset = file.tell()
+                file.write(directory.tobytes(offset))
+                tiff.pages.first.tags[pointer].overwrite(offset)

@@ -1,31 +1,27 @@
 """Writing JPEG, PNG and TIFF, with as much of the bit depth and the metadata as each can hold."""
 
 import contextlib
-import io
+import dataclasses
 import logging
-import struct
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.io._metadata import Metadata, exif_block, pixels_per_inch
+from mfif.io._metadata import Metadata
 from mfif.io._output import atomic_write
 from mfif.io._paths import StrPath
 from mfif.io._plane import Array
 
 _FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}
 _OVERSHOOT = 0.25  # Sharp resampling and pyramids ring a little past black and white.
-_JPEG_SIDE, _JPEG_SEGMENT = 65500, 65533
-_PNG_COLOURS = {1: 0, 2: 4, 3: 2, 4: 6}  # the colour type for each channel count
-_PNG_UP = 2  # the filter that subtracts the row above
+_JPEG_SIDE = 65500
 
 log = logging.getLogger("mfif.io")
 
 
-def imwrite(path: StrPath, image: Any, metadata: Metadata | None = None, *, quality: int = 95) -> None:
+def imwrite(path: StrPath, image: ArrayLike, metadata: Metadata | None = None, *, quality: int = 95) -> None:
     """Write an image, whole or not at all, in the format that its name says.
 
     Parameters
@@ -50,7 +46,7 @@ def imwrite(path: StrPath, image: Any, metadata: Metadata | None = None, *, qual
     write_images([(path, image, metadata)], quality=quality)
 
 
-def write_images(images: Iterable[tuple[StrPath, Any, Metadata | None]], *, quality: int = 95) -> None:
+def write_images(images: Iterable[tuple[StrPath, ArrayLike, Metadata | None]], *, quality: int = 95) -> None:
     """Write several (path, image, metadata) like `imwrite`. None appears until all are complete."""
     if quality not in range(1, 101):
         raise ValueError(f"quality is {quality!r}; pass a whole number from 1 to 100")
@@ -63,15 +59,16 @@ def write_images(images: Iterable[tuple[StrPath, Any, Metadata | None]], *, qual
             image = np.atleast_3d(image).astype(image.dtype.newbyteorder("="), copy=False)
             if image.dtype.kind == "b":
                 image = image * np.uint8(255)
+            image, metadata = _with_declared_bits(image, metadata)
             draft = drafts.enter_context(atomic_write(path))
             if kind == "TIFF":
                 from mfif.io._tiff_write import write_tiff
 
                 write_tiff(draft, image, metadata, ome=Path(path).stem.lower().endswith(".ome"))
             elif kind == "PNG":
-                draft.write_bytes(_png(to_levels(image, path), metadata))
+                _write_png(draft, to_levels(image, path), metadata)
             else:
-                draft.write_bytes(_jpeg(_to_bytes(to_levels(image, path), path), metadata, quality))
+                _write_jpeg(draft, to_levels(image, path), metadata, quality, path)
 
 
 def check_format(path: StrPath, shape: tuple[int, ...] = (1, 1), metadata: Metadata | None = None) -> str:
@@ -105,54 +102,46 @@ def to_levels(image: Array, path: StrPath) -> Array:
     )
 
 
-def _to_bytes(image: Array, path: StrPath) -> Array:
-    if image.dtype == np.uint8:
-        return image
+def _with_declared_bits(image: Array, metadata: Metadata) -> tuple[Array, Metadata]:
+    """Clip the ringing of 12-bit values, or forget that they had 12 bits if they have since been rescaled."""
+    if not metadata.bits:
+        return image, metadata
+    white = 2**metadata.bits - 1
+    if image.dtype == np.uint16 and image.max() <= white * (1 + _OVERSHOOT):
+        return np.minimum(image, white), metadata
+    return image, dataclasses.replace(metadata, bits=None)
+
+
+def rescaled(image: Array, white: int, dtype: type[np.uint8 | np.uint16]) -> Array:
+    """Return unsigned values scaled so that `white` becomes the largest value of `dtype`."""
+    levels = np.arange(white + 1) * (np.iinfo(dtype).max / white)
+    return levels.round().astype(dtype)[np.minimum(image, white)]
+
+
+def _write_png(draft: Path, image: Array, metadata: Metadata) -> None:
+    from mfif.io._png import encode
+
+    # PNG has no 12 bits. Grey values may be measurements, so only colours are stretched.
+    if metadata.bits and image.shape[2] > 2:
+        image = rescaled(image, 2**metadata.bits - 1, np.uint16)
+    draft.write_bytes(encode(image, metadata))
+
+
+def _write_jpeg(draft: Path, image: Array, metadata: Metadata, quality: int, path: StrPath) -> None:
+    from mfif.io._jpeg import encode
+
+    if image.dtype != np.uint8:
+        image = rescaled(image, _white(image, metadata, path), np.uint8)
+    draft.write_bytes(encode(image, metadata, quality))
+
+
+def _white(image: Array, metadata: Metadata, path: StrPath) -> int:
+    """Return the value that is white in uint16 data."""
+    if metadata.bits or metadata.icc:
+        return 2 ** (metadata.bits or 16) - 1
     # Cameras leave 8, 10 or 12 bits in a 16-bit file, which at full scale would round to a few dark levels.
     peak = image.max()
     white = next(level for level in (255, 1023, 4095, 65535) if peak <= level)
     if white < 65535:
         log.warning("The values reach only %s of 65535, so %s is white in %s.", peak, white, path)
-    return (np.arange(white + 1) * (255 / white)).round().astype(np.uint8)[image]
-
-
-def _png(image: Array, metadata: Metadata) -> bytes:
-    """Encode through libdeflate. libpng takes twice as long, and Pillow has no 16-bit colour."""
-    from imagecodecs import deflate_encode
-
-    height, width, channels = image.shape
-    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
-    filtered: Any = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0] = _PNG_UP
-    filtered[0, 1:] = rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    data = deflate_encode(filtered, level=1)
-    chunks = [b"IHDR" + struct.pack(">IIBB3x", width, height, 8 * image.itemsize, _PNG_COLOURS[channels])]
-    if metadata.icc:
-        chunks.append(b"iCCP" + b"ICC profile\0\0" + zlib.compress(metadata.icc))
-    if (dpi := pixels_per_inch(metadata)) and max(dpi) / 0.0254 < 2**31:
-        chunks.append(b"pHYs" + struct.pack(">IIB", round(dpi[0] / 0.0254), round(dpi[1] / 0.0254), 1))
-    if exif := exif_block(metadata):
-        chunks.append(b"eXIf" + exif.removeprefix(b"Exif\0\0"))
-    chunks += [b"IDAT" + data[start : start + 2**20] for start in range(0, len(data), 2**20)]
-    framed = (
-        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in [*chunks, b"IEND"]
-    )
-    return b"".join([b"\x89PNG\r\n\x1a\n", *framed])
-
-
-def _jpeg(image: Array, metadata: Metadata, quality: int) -> bytes:
-    from PIL import Image, JpegImagePlugin  # noqa: F401  (With its plugin loaded, Pillow looks for no others.)
-
-    colours = image[..., :3] if image.shape[2] > 2 else image[..., 0]
-    exif = exif_block(metadata)
-    if len(exif) > _JPEG_SEGMENT:
-        log.warning("The EXIF tags are too long for a JPEG, and are left out.")
-        exif = exif_block(Metadata(software=metadata.software))
-    dpi = pixels_per_inch(metadata)
-    options = {"dpi": dpi} if dpi and max(dpi) < 65535 else {}
-    buffer = io.BytesIO()
-    Image.fromarray(colours).save(
-        buffer, "JPEG", quality=quality, subsampling=0, icc_profile=metadata.icc, exif=exif, **options
-    )
-    return buffer.getvalue()
+    return white
