@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mfif.models.training.sampler import Dice
+from mfif.models.training.sampler import Sampler
 
 
 def _soften(image: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def _jpeg(image: Tensor, coarseness: Tensor) -> Tensor:
 def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     """Photograph (N, F, 3, S, S) ideal frames, with one camera for each scene. S is a multiple of 8."""
     count, length, _, size, _ = ideal.shape
-    scene, frame = Dice(generator, count, size), Dice(generator, count * length, size)
+    scene, frame = Sampler(generator, count, size), Sampler(generator, count * length, size)
 
     def shared(setting: Tensor) -> Tensor:
         return setting.repeat_interleave(length, 0)
@@ -57,6 +57,11 @@ def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     noise = frame.normal(3, size, size)
     noise = torch.where(grey | shared(scene.chance(0.25)), noise[:, :1], noise)
     noise = torch.where(shared(scene.chance(0.3)), 2.5 * _soften(noise), noise)  # As demosaicing leaves it
+    # A phone's noise reduction leaves blotches, and seldom quite the same in two shots.
+    blotches = F.interpolate(frame.normal(3, size // 4, size // 4), size, mode="bilinear")
+    blotches = torch.where(grey, blotches[:, :1], blotches)
+    noise = torch.lerp(noise, blotches, shared(scene.sometimes(0.15, scene.uniform(0.2, 0.7), 0.0)))
+    noise = noise * (shared(scene.sometimes(0.25, 0.2, 0.0)) * frame.normal(1, 1, 1)).exp()
     shot = shared(scene.uniform())
     level = shared(scene.sometimes(0.8, scene.log_uniform(0.001, 0.035), 0.0))
     image = image + noise * level * (1 - shot + 2 * shot * image.clamp(min=0)).sqrt()

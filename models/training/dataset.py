@@ -1,7 +1,7 @@
 """The training scenes as plain arrays, for use on their own."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -18,15 +18,17 @@ class Scene(NamedTuple):
     """(F, S, S, 3)."""
     truth: Array
     """(S, S, 3), with everything in focus."""
-    index: Any
+    index: Array
     """(S, S): the frame in which each pixel's surface is least blurred."""
 
 
-def simulate(material: Material, size: int = 384, frames: int = 2, seed: int = 0) -> Iterator[Scene]:
-    """Yield seeded scenes without end. `size` is a multiple of 16."""
+def simulate(
+    material: Material, size: int = 384, frames: int = 2, seed: int = 0, *, kind: str | None = None
+) -> Iterator[Scene]:
+    """Yield seeded scenes without end, of all `scenes.KINDS` or one. `size` is a multiple of 16."""
     generator = torch.Generator().manual_seed(seed)
     while True:
-        scenes = render(generator, material, 1, size, frames)
+        scenes = render(generator, material, 1, size, frames, kind=kind)
         images = capture(generator, scenes.ideal)[0], scenes.truth[0]
         captured, truth = ((x.movedim(-3, -1).clamp(0, 1) * 255).round().byte().numpy() for x in images)
         yield Scene(captured, truth, scenes.radii[0, :, 0].argmin(0).byte().numpy())

@@ -13,6 +13,7 @@ from mfif.kernels.runtime.backend import Backend, choose_backend
 
 Distance = Literal["wang", "gastal", "none"]
 ITERATIONS = 2
+STEM_GAIN = 6
 
 
 class Conv(nn.Module):
@@ -52,6 +53,12 @@ class Conv(nn.Module):
         sign = 1 if self.mirror == "even" else -1
         return self.weight + sign * swapped, self.bias * max(sign, 0)
 
+    def set_dense(self, weight: Tensor, bias: Tensor) -> None:
+        """Set the parameters so that the equivalent plain convolution has this weight and bias."""
+        rows = len(self.weight)
+        self.weight.copy_(weight[:rows].view_as(self.weight) / (2 if self.mirror in ("even", "odd") else 1))
+        self.bias.copy_(bias[:rows])
+
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.dense()
         return F.conv2d(x, weight, bias, **self.geometry)
@@ -77,7 +84,11 @@ class Stem(Conv):
 
     def dense(self) -> tuple[Tensor, ...]:
         mean = self.weight.mean((2, 3), keepdim=True)
-        return mean + 6 * (self.weight - mean), self.bias
+        return mean + STEM_GAIN * (self.weight - mean), self.bias
+
+    def set_dense(self, weight: Tensor, bias: Tensor) -> None:
+        mean = weight.mean((2, 3), keepdim=True)
+        super().set_dense(mean + (weight - mean) / STEM_GAIN, bias)
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.is_autocast_enabled(x.device.type):

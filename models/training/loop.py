@@ -6,22 +6,24 @@ frame by frame over the round, so it learns from its own composites, as it will 
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mfif.models.graph import STRIDE
-from mfif.models.training.camera import capture
-from mfif.models.training.coach import Coach
+from mfif.models.training.auxiliary_loss import AuxiliaryLoss
+from mfif.models.training.batches import Batch
+from mfif.models.training.cuda_graph import GraphedStep
 from mfif.models.training.layers import Distance
-from mfif.models.training.loss import loss, psnr, verdict
+from mfif.models.training.loss import loss, preference, psnr
 from mfif.models.training.material import Material
 from mfif.models.training.network import YNet, planes
 from mfif.models.training.optimiser import Optimiser
-from mfif.models.training.replay import Replayed
-from mfif.models.training.sampler import Dice
-from mfif.models.training.scenes import FLUORESCENCE, Scenes, render
+from mfif.models.training.sampler import Sampler
+from mfif.models.training.scenes import CLOSE_UPS, FLUORESCENCE, render
+from mfif.models.training.weights import load_ynet
 
 CHECKPOINT_FORMAT = 1
 ROUND = 8  # Steps in a round
@@ -40,6 +42,11 @@ class Settings:
     seed: int = 0
     distance: Distance = "wang"
     fluorescence: float = FLUORESCENCE
+    close_ups: float = CLOSE_UPS
+    reuse: int = 1
+    """How many rounds each rendered scene serves in."""
+    bfloat16: bool = False
+    """Whether a CPU computes in bfloat16, as a GPU always does."""
 
     def __post_init__(self) -> None:
         if self.size < 1 or self.size % (3 * STRIDE):
@@ -48,22 +55,24 @@ class Settings:
             raise ValueError(f"steps is {self.steps} and batch {self.batch}; pass at least 1 and 2")
 
 
-def _frames(generator: torch.Generator, scenes: Scenes) -> Tensor:
-    """Return (N, F, 7, S, S): each frame as captured, then as `loss` takes it."""
-    return torch.cat([capture(generator, scenes.ideal), scenes.plain, scenes.radii], 2)
-
-
-def _surroundings(dice: Dice) -> tuple[Tensor, Tensor, Tensor]:
+def _surroundings(sampler: Sampler) -> tuple[Tensor, Tensor, Tensor]:
     """Draw how the rest of a larger image would move a crop's levels: a gain, a least spread, an offset."""
-    sparse = dice.chance(0.18)  # The rest is empty, so the crop's contrast is far above the spread.
-    gain = torch.where(sparse, dice.log_uniform(1.5, 12), dice.log_uniform(0.5, 1.5))
-    least = torch.where(~sparse & dice.chance(0.55), dice.uniform(0.03, 0.25), 3e-3)
-    return gain, least, dice.normal(3, 1, 1) * 0.3 + dice.normal(1, 1, 1) * 0.7
+    sparse = sampler.chance(0.18)  # The rest is empty, so the crop's contrast is far above the spread.
+    gain = torch.where(sparse, sampler.log_uniform(1.5, 12), sampler.log_uniform(0.5, 1.5))
+    least = torch.where(~sparse & sampler.chance(0.55), sampler.uniform(0.03, 0.25), 3e-3)
+    return gain, least, sampler.normal(3, 1, 1) * 0.3 + sampler.normal(1, 1, 1) * 0.7
 
 
-def _logit(network: YNet, a: Tensor, b: Tensor, reduction: int, surroundings: Any = (1, 1e-3, 0)) -> Tensor:
+def _logit(
+    network: YNet,
+    a: Tensor,
+    b: Tensor,
+    reduction: int,
+    surroundings: tuple[Tensor, ...] = (),
+    bfloat16: bool = False,
+) -> Tensor:
     """Run the network on captured frames."""
-    gain, least, offset = surroundings
+    gain, least, offset = surroundings or a.new_tensor([1, 1e-3, 0])
     samples = torch.stack([a[..., ::3, ::3], b[..., ::3, ::3]])
     centres = samples.mean((3, 4), keepdim=True)
     spread = (samples - centres).abs().mean((2, 3, 4), keepdim=True).amax(0).div(gain).clamp(min=least)
@@ -71,7 +80,7 @@ def _logit(network: YNet, a: Tensor, b: Tensor, reduction: int, surroundings: An
     inputs = [
         planes(x, centre, spread, reduction).contiguous(memory_format=torch.channels_last) for x in (a, b)
     ]
-    with torch.autocast("cuda", torch.bfloat16, enabled=a.is_cuda, cache_enabled=False):
+    with torch.autocast(a.device.type, torch.bfloat16, enabled=a.is_cuda or bfloat16, cache_enabled=False):
         logit = network(*inputs)
     return logit if reduction == 1 else torch.nn.functional.interpolate(logit, a.shape[2:], mode="bilinear")
 
@@ -79,52 +88,89 @@ def _logit(network: YNet, a: Tensor, b: Tensor, reduction: int, surroundings: An
 class Trainer:
     """Trains a `network` a round at a time. The same settings, material and device give the same scenes."""
 
-    def __init__(self, material: Material, settings: Settings, device: str = "cpu") -> None:
+    def __init__(
+        self, material: Material, settings: Settings, device: str = "cpu", *, init: Path | None = None
+    ) -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise RuntimeError("PyTorch finds no GPU; install a CUDA build of it, or train on the CPU")
         self.settings, self.device, self.done = settings, device, 0
         self.material, self.held_out = material.part(False, device), material.part(True, device)
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
-            self.network, self.coach = YNet(settings.distance), Coach()
-        self.learners = torch.nn.ModuleDict({"network": self.network, "coach": self.coach}).to(device)
+            self.network, self.auxiliary = (
+                load_ynet(init) if init else YNet(settings.distance),
+                AuxiliaryLoss(),
+            )
+        self.fine_tuning = init is not None
+        self.learners = torch.nn.ModuleDict({"network": self.network, "coach": self.auxiliary}).to(device)
         self.optimiser = Optimiser(self.learners)
-        self.steps: dict[tuple[int, int], Replayed] = {}
+        self.steps: dict[tuple[int, int], GraphedStep] = {}
+        self.rendered: dict[tuple[int, int], tuple[int, Batch, Batch]] = {}
 
-    def _step(self, reduction: int, a: Tensor, b: Tensor, truth: Tensor, *surroundings: Tensor) -> Any:
-        with self.coach.watching(self.network):
-            logit = _logit(self.network, a[:, :3], b[:, :3], reduction, surroundings)
-        right = verdict(a[:, 3:], b[:, 3:], truth)
-        value = loss(logit, right, a[:, 3:], b[:, 3:], truth) + self.coach(right)
+    def _step(
+        self, reduction: int, a: Tensor, b: Tensor, target: Tensor, *surroundings: Tensor
+    ) -> tuple[Tensor, ...]:
+        truth, emphasis = target.split(3, 1)
+        right = preference(a[:, 3:], b[:, 3:], truth)
+        arguments = self.network, a[:, :3], b[:, :3], reduction, surroundings, self.settings.bfloat16
+        if self.fine_tuning:  # A trained network's coarse levels are at work already.
+            logit, extra = _logit(*arguments), 0
+        else:
+            with self.auxiliary.watching(self.network):
+                logit = _logit(*arguments)
+            extra = self.auxiliary(right)
+        value = loss(logit, right, a[:, 3:], b[:, 3:], truth, emphasis) + extra
         self.learners.zero_grad()
         value.backward()
         self.optimiser.step()
         return logit.detach(), value.detach()
 
+    def _generator(self, number: int) -> torch.Generator:
+        """Seeding each round anew lets a resumed run see the same scenes."""
+        return torch.Generator(self.device).manual_seed(self.settings.seed * 1_000_003 + number + 1)
+
+    def _batches(self, number: int, count: int, size: int, reduction: int) -> tuple[Batch, Batch]:
+        """Return a round's `count` stacks, and as many pairs for each step.
+
+        Scenes are rendered for one cycle of `REDUCTIONS`, and then varied for `reuse - 1` more.
+        """
+        settings, (cycle, place) = self.settings, divmod(number, len(REDUCTIONS))
+        turn = cycle % settings.reuse
+        first, key = number - turn * len(REDUCTIONS), (place if settings.reuse > 1 else 0, size)
+        if key not in self.rendered or self.rendered[key][0] != first:
+            generator = self._generator(2**40 + first)
+            make = functools.partial(
+                render,
+                generator,
+                self.material,
+                magnify=reduction,
+                fluorescence=settings.fluorescence,
+                close_ups=settings.close_ups,
+            )
+            scenes = make(count, size, ROUND + 1), make(count * ROUND // 4, size, 2)
+            self.rendered[key] = first, Batch.of(generator, scenes[0]), Batch.of(generator, scenes[1])
+        _, stacks, pairs = self.rendered[key]
+        return stacks.varied(turn), pairs.varied(turn).in_four_orientations()
+
     def round(self) -> Tensor:
         """Take the next `ROUND` steps, and return the last one's loss."""
         settings, number = self.settings, self.done // ROUND
-        # Seeding each round anew lets a resumed run see the same scenes.
-        generator = torch.Generator(self.device).manual_seed(settings.seed * 1_000_003 + number + 1)
         reduction = REDUCTIONS[number % len(REDUCTIONS)]
-        large = reduction > 1 or self.done >= LARGE_FROM * settings.steps
+        large = self.fine_tuning or reduction > 1 or self.done >= LARGE_FROM * settings.steps
         size = settings.size * (2 if large else 1)
         size, half = size - size % (STRIDE * reduction), max(settings.batch // (6 if large else 2), 1)
-        step = self.steps.setdefault((reduction, size), Replayed(functools.partial(self._step, reduction)))
+        step = self.steps.setdefault((reduction, size), GraphedStep(functools.partial(self._step, reduction)))
 
-        stacks = render(generator, self.material, half, size, ROUND + 1, reduction, settings.fluorescence)
-        pairs = render(generator, self.material, half * ROUND // 4, size, 2, reduction, settings.fluorescence)
-        stack, dice = _frames(generator, stacks), Dice(generator, 2 * half, size)
-        # Rendering is the slow part, so a pair serves in four orientations, with another camera each time.
-        turned = Scenes(*(torch.cat([x, x.mT, x.flip(-1), x.mT.flip(-2)]) for x in pairs))
-        fresh = zip(_frames(generator, turned).split(half), turned.truth.split(half), strict=True)
-        composite, hardness = stack[:, 0], dice.sometimes(0.3, 100.0, 1.5)[:half]
-        for k, (pair, truth) in enumerate(fresh, 1):
+        stacks, pairs = self._batches(number, half, size, reduction)
+        sampler = Sampler(self._generator(number), 2 * half, size)
+        composite, hardness = stacks.frames[:, 0], sampler.sometimes(0.3, 100.0, 1.5)[:half]
+        for k, (pair, target) in enumerate(zip(*(x.split(half) for x in pairs), strict=True), 1):
             progress = min(self.done / settings.steps, 1)
             self.optimiser.set_rate(settings.rate * min(progress * 50 + 0.05, 1, 1.3 * (1 - progress)))
-            a, b = torch.cat([composite, pair[:, 0]]), torch.cat([stack[:, k], pair[:, 1]])
-            logit, value = step(a, b, torch.cat([stacks.truth, truth]), *_surroundings(dice))
-            composite = torch.lerp(composite, stack[:, k], (logit[:half] * hardness).sigmoid())
+            frame = stacks.frames[:, k]
+            a, b = torch.cat([composite, pair[:, 0]]), torch.cat([frame, pair[:, 1]])
+            logit, value = step(a, b, torch.cat([stacks.target, target]), *_surroundings(sampler))
+            composite = torch.lerp(composite, frame, (logit[:half] * hardness).sigmoid())
             self.done += 1
         return value
 
@@ -135,7 +181,7 @@ class Trainer:
         for name, length in ("pairs", 2), ("stacks", ROUND + 1):
             generator = torch.Generator(self.device).manual_seed(0)
             scenes = render(generator, self.held_out, count, 2 * self.settings.size, length)
-            composite, *frames = _frames(generator, scenes).unbind(1)
+            composite, *frames = Batch.of(generator, scenes).frames.unbind(1)
             for frame in frames:
                 weight = _logit(self.network, composite[:, :3], frame[:, :3], 1).sigmoid()
                 composite = torch.lerp(composite, frame, weight)

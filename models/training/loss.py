@@ -21,17 +21,17 @@ def psnr(image: Tensor, truth: Tensor) -> Tensor:
     return -10 * ((image - truth).square().mean((1, 2, 3)) + 1e-5).log10()
 
 
-def verdict(a: Tensor, b: Tensor, truth: Tensor) -> Tensor:
+def preference(a: Tensor, b: Tensor, truth: Tensor) -> Tensor:
     """Return, from −1 to 1, how clearly `b` is closer to the truth than `a`."""
     return (_cost(a, truth) / _cost(b, truth)).log().tanh()
 
 
-def loss(logit: Tensor, right: Tensor, a: Tensor, b: Tensor, truth: Tensor) -> Tensor:
-    """Score the logit of taking `b` over `a`, given the `verdict` on them.
+def loss(logit: Tensor, right: Tensor, a: Tensor, b: Tensor, truth: Tensor, emphasis: Tensor) -> Tensor:
+    """Score the logit of taking `b` over `a`, given the `preference` on them.
 
     The frames are free of noise, so the network gains nothing by averaging them.
     """
-    choice = F.binary_cross_entropy_with_logits(logit, (right > 0).float(), right.abs())
+    choice = F.binary_cross_entropy_with_logits(logit, (right > 0).float(), right.abs() * emphasis)
     weight = logit.sigmoid()
     outlines = weight.diff(dim=2).abs().mean() + weight.diff(dim=3).abs().mean()
     decibels = psnr(torch.lerp(a[:, :3], b[:, :3], weight), truth).mean()

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-class Dice:
+class Sampler:
     """Draws values shaped (count, 1, 1, 1), or fields shaped (count, 1, size, size)."""
 
     def __init__(self, generator: torch.Generator, count: int, size: int) -> None:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from mfif.models.training.sampler import Dice
+from mfif.models.training.sampler import Sampler
 
 
 def _distance(field: Tensor) -> Tensor:
@@ -23,56 +23,74 @@ def _lines(field: Tensor, width: Tensor) -> Tensor:
     return _inside(width / 2 - distance) - _inside(-width / 2 - distance)
 
 
-def _blobs(dice: Dice) -> Tensor:
-    field = dice.pick((1, dice.smooth(260)), (2, dice.smooth(130)), (1, dice.smooth(60)))
-    field = field + dice.uniform(0, 0.35) * dice.smooth(36) + dice.uniform(0, 0.4).square() * dice.smooth(9)
-    return _distance(field - field.mean((2, 3), keepdim=True) - dice.uniform(-0.3, 0.7))
+def _blobs(sampler: Sampler) -> Tensor:
+    field = sampler.pick((1, sampler.smooth(260)), (2, sampler.smooth(130)), (1, sampler.smooth(60)))
+    field = (
+        field
+        + sampler.uniform(0, 0.35) * sampler.smooth(36)
+        + sampler.uniform(0, 0.4).square() * sampler.smooth(9)
+    )
+    return _distance(field - field.mean((2, 3), keepdim=True) - sampler.uniform(-0.3, 0.7))
 
 
-def _polygon(dice: Dice) -> Tensor:
-    sides = [dice.turned()[0] + dice.uniform(-0.05, 0.4) * dice.size for _ in range(4)]
-    return torch.stack(sides).amin(0) * dice.sometimes(0.25, -1.0, 1.0)
+def _polygon(sampler: Sampler) -> Tensor:
+    sides = [sampler.turned()[0] + sampler.uniform(-0.05, 0.4) * sampler.size for _ in range(4)]
+    return torch.stack(sides).amin(0) * sampler.sometimes(0.25, -1.0, 1.0)
 
 
-def _wires(dice: Dice) -> Tensor:
+def _wires(sampler: Sampler) -> Tensor:
     """Stems and cables, or with two families of lines, a fence."""
-    bend, spacing = dice.smooth(110) * dice.uniform(0, 6).square(), dice.log_uniform(30, 300)
-    width = torch.minimum(dice.log_uniform(1, 16), spacing / 5)
-    first, second = (_lines((axis + bend) / spacing + dice.uniform(), width) for axis in dice.turned())
-    return torch.maximum(first, second * dice.chance(0.4))
+    bend, spacing = sampler.smooth(110) * sampler.uniform(0, 6).square(), sampler.log_uniform(30, 300)
+    width = torch.minimum(sampler.log_uniform(1, 16), spacing / 5)
+    first, second = (_lines((axis + bend) / spacing + sampler.uniform(), width) for axis in sampler.turned())
+    return torch.maximum(first, second * sampler.chance(0.4))
 
 
-def _hair(dice: Dice, body: Tensor) -> Tensor:
+def _hair(sampler: Sampler, body: Tensor) -> Tensor:
     """Strands that reach out from a body's outline."""
-    reach = F.interpolate(F.avg_pool2d(F.avg_pool2d(body, 8), 5, 1, 2), dice.size, mode="bilinear")
+    reach = F.interpolate(F.avg_pool2d(F.avg_pool2d(body, 8), 5, 1, 2), sampler.size, mode="bilinear")
     strands = [
-        _lines((dice.turned()[0] + 9 * dice.smooth(50)) / dice.log_uniform(6, 24), dice.uniform(0.4, 1.8))
-        * (12 * (reach - 0.1 + 0.1 * dice.smooth(14))).clamp(0, 1)
+        _lines(
+            (sampler.turned()[0] + 9 * sampler.smooth(50)) / sampler.log_uniform(6, 24),
+            sampler.uniform(0.4, 1.8),
+        )
+        * (12 * (reach - 0.1 + 0.1 * sampler.smooth(14))).clamp(0, 1)
         for _ in range(2)
     ]
     return torch.maximum(*strands)
 
 
-def _specks(dice: Dice) -> Tensor:
-    field = dice.pick((1, dice.smooth(12)), (1, dice.smooth(30)))
-    return _inside(_distance(field - dice.uniform(0.9, 1.7)))
+def _specks(sampler: Sampler) -> Tensor:
+    field = sampler.pick((1, sampler.smooth(12)), (1, sampler.smooth(30)))
+    return _inside(_distance(field - sampler.uniform(0.9, 1.7)))
 
 
-def region_of(dice: Dice, photo: Tensor) -> Tensor:
+def strands(sampler: Sampler, width: Tensor, bend: Tensor) -> Tensor:
+    """Return a few loose fibres or bristles about `width` pixels wide, which stray by `bend` pixels."""
+    families = []
+    for _ in range(2):
+        spacing = torch.maximum(sampler.log_uniform(25, 220), 4 * width)
+        path = sampler.turned()[0] + bend * (sampler.smooth(130) + 0.1 * sampler.smooth(35))
+        taper = (1 + sampler.uniform(0, 0.8) * sampler.smooth(110)).clamp(0, 1.5)
+        families.append(_lines(path / spacing + sampler.uniform(), width * taper))
+    return torch.maximum(families[0], families[1] * sampler.chance(0.5))
+
+
+def region_of(sampler: Sampler, photo: Tensor) -> Tensor:
     """Return a region of like colour in `photo`, whose outline follows the photograph's own edges."""
-    colour = (photo * dice.normal(3, 1, 1)).sum(1, keepdim=True)
+    colour = (photo * sampler.normal(3, 1, 1)).sum(1, keepdim=True)
     colour = F.avg_pool2d(colour, 5, 1, 2, count_include_pad=False)
     colour = (colour - colour.mean((2, 3), keepdim=True)) / (colour.std((2, 3), keepdim=True) + 1e-4)
-    broad = F.interpolate(F.avg_pool2d(colour, 16), dice.size, mode="bicubic")
-    return _inside(_distance(colour + broad + 0.7 * dice.smooth(120)))
+    broad = F.interpolate(F.avg_pool2d(colour, 16), sampler.size, mode="bicubic")
+    return _inside(_distance(colour + broad + 0.7 * sampler.smooth(120)))
 
 
-def outline(dice: Dice, mattes: Tensor | None, specks: Tensor) -> Tensor:
+def outline(sampler: Sampler, mattes: Tensor | None, specks: Tensor) -> Tensor:
     """Return each scene's opacity for one layer. Where `specks`, it is mostly small bodies."""
-    bodies = [(3.0, _inside(_blobs(dice))), (1.5, _inside(_polygon(dice)))]
+    bodies = [(3.0, _inside(_blobs(sampler))), (1.5, _inside(_polygon(sampler)))]
     if mattes is not None:
-        bodies.append((3.5, dice.cut(mattes, dice.log_uniform(0.5, 1.6), padding="zeros")))
-    body, wires = dice.pick(*bodies), _wires(dice)
-    hairy, wired = torch.maximum(body, _hair(dice, body)), torch.maximum(body, wires)
-    shape = dice.pick((60, body), (10, hairy), (12, wired), (13, wires))
-    return torch.where(dice.chance(0.04) | specks & dice.chance(0.65), _specks(dice), shape)
+        bodies.append((3.5, sampler.cut(mattes, sampler.log_uniform(0.5, 1.6), padding="zeros")))
+    body, wires = sampler.pick(*bodies), _wires(sampler)
+    hairy, wired = torch.maximum(body, _hair(sampler, body)), torch.maximum(body, wires)
+    shape = sampler.pick((60, body), (10, hairy), (12, wired), (13, wires))
+    return torch.where(sampler.chance(0.04) | specks & sampler.chance(0.65), _specks(sampler), shape)

@@ -17,7 +17,7 @@ from mfif.models.training.dataset import simulate  # noqa: E402
 from mfif.models.training.export import export  # noqa: E402
 from mfif.models.training.loop import Settings, Trainer  # noqa: E402
 from mfif.models.training.material import Material  # noqa: E402
-from mfif.models.training.sampler import Dice  # noqa: E402
+from mfif.models.training.sampler import Sampler  # noqa: E402
 
 PHOTOS = [(255 * texture((150, 200, 3), seed)).astype(np.uint8) for seed in range(3)]
 SMALL = "--batch", "2", "--size", "48", "--quiet"
@@ -119,9 +119,9 @@ def test_scenes_are_seeded_and_their_masks_point_to_the_truth(material):
 
 
 def test_a_microscope_keeps_the_light_as_it_defocuses(material):
-    dice = Dice(torch.Generator().manual_seed(0), 3, 64 + 2 * scenes.BORDER)
+    sampler = Sampler(torch.Generator().manual_seed(0), 3, 64 + 2 * scenes.BORDER)
     focus = torch.linspace(0, 1, 4).view(1, 4, 1, 1).expand(3, -1, -1, -1)
-    light, radii = microscope.slide(dice, material, focus, torch.tensor(8.0), 1)
+    light, radii = microscope.slide(sampler, material, focus, torch.tensor(8.0), 1)
     assert light.shape[1] == 2 * radii.shape[1] + 1
     np.testing.assert_allclose(light.mean((2, 3, 4)) / light[:, -1:].mean((2, 3, 4)), 1, atol=0.1)
 

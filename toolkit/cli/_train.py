@@ -18,6 +18,11 @@ CHECKPOINT_SECONDS = 60
 @material.photos
 @options.output("The ONNX file to write. The checkpoint lies beside it, and ends in .ckpt.")
 @material.mattes
+@click.option(
+    "--init",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Fine-tune this ONNX file, in place of random weights.",
+)
 @click.option("--steps", type=click.IntRange(min=1), default=8000, help="Updates of the weights.")
 @click.option("--batch", type=click.IntRange(min=2), default=12, help="Pairs in a step.")
 @click.option("--size", default=96, help="The side of a crop, a multiple of 48. It doubles late in the run.")
@@ -29,6 +34,11 @@ CHECKPOINT_SECONDS = 60
     help="Of the edge-aware layers: equation 17, Gastal and Oliveira's, or no filtering.",
 )
 @click.option("--fluorescence", type=click.FloatRange(0, 1), default=0.125, help="The share of such scenes.")
+@click.option("--close-ups", type=click.FloatRange(0, 1), default=0.4, help="Their share of the stacks.")
+@click.option("--reuse", type=click.IntRange(min=1), default=1, help="Times that each scene is trained on.")
+@click.option(
+    "--bfloat16", is_flag=True, help="Compute in bfloat16 on the CPU, which pays with AVX-512 BF16."
+)
 @material.seed
 @options.device
 @click.option(
@@ -40,6 +50,7 @@ def command(
     photos: Path,
     output: Path,
     mattes: Path | None,
+    init: Path | None,
     device: str,
     resume: bool,
     overwrite: bool,
@@ -65,7 +76,7 @@ def command(
         saved = torch.load(checkpoint, "cpu", weights_only=True) if resume else None
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError) as error:
         raise ValueError(f"{checkpoint} is not a checkpoint that `mfif train` wrote") from error
-    trainer = Trainer(material.load(photos, mattes), chosen, device)
+    trainer = Trainer(material.load(photos, mattes), chosen, device, init=init)
     if resume:
         trainer.resume(saved)
     due = time.monotonic() + CHECKPOINT_SECONDS

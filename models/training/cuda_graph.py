@@ -17,7 +17,7 @@ def _stream() -> Any:
     return torch.cuda.Stream()
 
 
-class Replayed:
+class GraphedStep:
     """Calls `step` with tensors of fixed shapes. On a GPU, each call overwrites the last one's results."""
 
     def __init__(self, step: Callable[..., Any]) -> None:

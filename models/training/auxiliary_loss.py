@@ -18,7 +18,7 @@ PROBE_WEIGHT = 0.3
 BALANCE_WEIGHT = 0.03
 
 
-class Coach(nn.Module):
+class AuxiliaryLoss(nn.Module):
     """Asks each coarse level for a decision of its own, and its rectifiers' inputs to stay near zero."""
 
     def __init__(self) -> None:
@@ -41,11 +41,11 @@ class Coach(nn.Module):
         for hook in hooks:
             hook.remove()
 
-    def forward(self, verdict: Tensor) -> Tensor:
-        """Return the extra loss, given `loss.verdict` for the pass that was watched."""
-        total = verdict.new_zeros(())
+    def forward(self, preference: Tensor) -> Tensor:
+        """Return the extra loss, given `loss.preference` for the pass that was watched."""
+        total = preference.new_zeros(())
         for probe, features in zip(self.probes, self._levels, strict=True):
-            pooled = F.avg_pool2d(verdict, verdict.shape[2] // features.shape[2])
+            pooled = F.avg_pool2d(preference, preference.shape[2] // features.shape[2])
             total += PROBE_WEIGHT * F.binary_cross_entropy_with_logits(
                 probe(features.float()), (1 + pooled) / 2
             )

@@ -1,0 +1,55 @@
+"""From an ONNX file that `mfif train` wrote back to a network that can be trained further."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor
+
+from mfif.models import graph
+from mfif.models.training.layers import Conv
+from mfif.models.training.network import YNet
+
+
+def _convolutions(network: YNet) -> list[list[Conv]]:
+    """List the layers in the order that they first run. Those of one group share a node of the file."""
+    groups: list[list[Conv]] = []
+    for stage, join in zip(network.encoder, network.joins, strict=True):
+        groups += [[conv] for conv in (*stage, join) if isinstance(conv, Conv)]
+    *coarse, coarsest = network.decoder[2]
+    groups += [[conv] for conv in coarse]
+    for layer, merge in (coarsest, network.merges[1]), (network.decoder[1], network.merges[0]):
+        groups += [[layer.features, layer.guide, layer.sigma], [layer.local], [layer.back]]
+        groups += [[merge.skip], [merge.up]]
+    head = network.head
+    return [*groups, *([conv] for conv in network.decoder[0]), [head.logit, head.guide, head.sigma]]
+
+
+def _stored(model: onnx.ModelProto) -> list[tuple[Tensor, Tensor | None]]:
+    """Return each convolution's weight and bias, once each, in the order that they first run."""
+    tensors = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in model.graph.initializer}
+    nodes = {node.input[1]: node.input[2:] for node in model.graph.node if node.op_type == "Conv"}
+    return [(tensors[weight], tensors[bias[0]] if bias else None) for weight, bias in nodes.items()]
+
+
+@torch.no_grad()
+def load_ynet(path: Path) -> YNet:
+    """Return the Y-Net that the ONNX file holds."""
+    graph.read(path)  # Checks the file's size and format
+    model = onnx.load_model_from_string(path.read_bytes())
+    distances = [a.s.decode() for node in model.graph.node for a in node.attribute if a.name == "distance"]
+    network, stored = YNet(distances[0] if distances else "none"), iter(_stored(model))
+    try:
+        for group in _convolutions(network):
+            weight, bias = next(stored)
+            if group[0] in network.joins:  # One node for each frame
+                weight = torch.cat([weight, next(stored)[0]], 1)
+            bias = torch.zeros(len(weight)) if bias is None else bias
+            rows = [len(conv.dense()[0]) for conv in group]
+            for conv, *parts in zip(group, weight.split(rows), bias.split(rows), strict=True):
+                conv.set_dense(*parts)
+    except (StopIteration, KeyError, RuntimeError) as error:
+        raise ValueError(
+            f"{path} is not a Y-Net; pass an .onnx file that `mfif train` wrote for one"
+        ) from error
+    return network
