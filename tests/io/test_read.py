@@ -120,7 +120,7 @@ def test_jpeg_with_a_gap_is_refused_but_grey_and_trailers_are_not(tmp_path):
     [
         (b"", "it is empty"),
         (b"<html>404</html>", "it is not a JPEG"),
-        (b"\0\0\0\x18ftypheic", "it is a HEIC"),
+        (b"\0\0\0\x18ftypavif", "it is an AVIF"),
         (b"\x89PNG\r\n", "the file is damaged"),
         (None, "No such file"),
     ],

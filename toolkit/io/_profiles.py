@@ -3,12 +3,15 @@
 A profile is the one description of colour that JPEG, PNG and TIFF all hold.
 """
 
+import dataclasses
 import functools
 import struct
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mfif.io._metadata import Metadata
 
 _D65, _D50 = (0.3127, 0.3290), (0.3457, 0.3585)
 SRGB_CHROMATICITIES = (*_D65, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060)
@@ -26,7 +29,7 @@ _PRIMARIES = {
 }
 _GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
 _PQ, _HLG = 16, 18
-HDR_TRANSFERS = (_PQ, _HLG)
+_HDR = (_PQ, _HLG)
 
 _DIFFUSE_WHITE = 203  # cd/m² in HDR, by ITU-R BT.2408
 _KNEE = 0.5  # of diffuse white. A profile has no values above white, so brighter tones are compressed.
@@ -49,7 +52,7 @@ def named_profile(name: str) -> bytes:
 @functools.cache
 def coded_profile(primaries: int, transfer: int, full_range: bool = True, grey: bool = False) -> bytes | None:
     """Return the profile for H.273 code points, or None where viewers show the values as sRGB."""
-    if primaries not in _PRIMARIES and transfer not in (*_GAMMAS, *HDR_TRANSFERS) and full_range:
+    if primaries not in _PRIMARIES and transfer not in (*_GAMMAS, *_HDR) and full_range:
         return None
     name, chromaticities = _PRIMARIES.get(primaries, ("BT.709", SRGB_CHROMATICITIES))
     signal = np.linspace(0, 1, _CURVE_POINTS)
@@ -57,6 +60,14 @@ def coded_profile(primaries: int, transfer: int, full_range: bool = True, grey: 
         signal = ((signal * 255 - 16) / 219).clip(0, 1)
     name += {_PQ: " PQ", _HLG: " HLG"}.get(transfer, "")
     return make_profile(name, chromaticities, curve=_light(signal, transfer), grey=grey)
+
+
+def in_coded_space(metadata: Metadata, primaries: int, transfer: int, grey: bool) -> Metadata:
+    """Return `metadata` with the colour space of H.273 code points. A PNG can then keep the whole of HDR."""
+    chunks = {"cICP": bytes([primaries, transfer, 0, 1])} if transfer in _HDR and not grey else {}
+    return dataclasses.replace(
+        metadata, icc=coded_profile(primaries, transfer, True, grey), png_colour=chunks
+    )
 
 
 def make_profile(
@@ -91,7 +102,7 @@ def _dated(profile: bytes) -> bytes:
 def _light(signal: NDArray[np.float64], transfer: int) -> NDArray[np.float64]:
     if transfer in _GAMMAS:
         return signal ** _GAMMAS[transfer]
-    if transfer not in HDR_TRANSFERS:  # Computers show BT.709's curve as they do sRGB's.
+    if transfer not in _HDR:  # Computers show BT.709's curve as they do sRGB's.
         return _srgb_light(signal)
     light = (_pq_luminance(signal) if transfer == _PQ else _hlg_luminance(signal)) / _DIFFUSE_WHITE
     return np.where(light < _KNEE, light, 1 - (1 - _KNEE) * np.exp((_KNEE - light) / (1 - _KNEE)))

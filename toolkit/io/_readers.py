@@ -47,6 +47,12 @@ RAW = Reader(
     "_raw",
     ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srw",
 )
+VIDEO = Reader(
+    "video",
+    "_video",
+    ".avi .m2ts .m4v .mkv .mov .mp4 .mts .webm",
+    rb"....(ftyp(?!avi[fs])|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF....AVI |(....)?G@",
+)
 ZARR = Reader("Zarr", "_zarr", ".zarr", has_axes=True)
 # The first that matches reads a file. Most raw files have a TIFF's signature.
 READERS = (
@@ -56,8 +62,12 @@ READERS = (
     Reader("WebP", "_pictures", ".webp", rb"RIFF....WEBP", options={"plugin": "WebP"}),
     RAW,
     Reader("TIFF", "_tiff", ".btf .tif .tiff", rb"II[*+]\0|MM\0[*+]", has_axes=True),
+    Reader("HEIC", "_heif", ".heic .heif .hif", rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)"),
+    VIDEO,
 )
-SUFFIXES = frozenset(suffix for reader in READERS for suffix in reader.suffixes.split())
+VIDEO_SUFFIXES = frozenset(VIDEO.suffixes.split())
+SUFFIXES = frozenset(suffix for reader in READERS for suffix in reader.suffixes.split()) - VIDEO_SUFFIXES
+"""Those of image files. A video among photographs is not one of their frames."""
 
 
 def find_reader(path: Path) -> Reader:
@@ -72,7 +82,7 @@ def find_reader(path: Path) -> Reader:
         if reader.matches(path, start):
             return reader
     if start[4:8] == b"ftyp":
-        raise Unsupported("it is a HEIC, AVIF or video file; export its frames as JPEG, PNG or TIFF")
+        raise Unsupported("it is an AVIF file; export it as JPEG, PNG or TIFF")
     raise Unsupported(f"it is not a {', '.join(r.name for r in READERS[:-1])} or {READERS[-1].name} file")
 
 
