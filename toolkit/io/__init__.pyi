@@ -1,3 +1,7 @@
+from ._exif import time_taken as time_taken
+from ._layers import Layer as Layer
+from ._layers import check_layers as check_layers
+from ._layers import write_layers as write_layers
 from ._metadata import Metadata as Metadata
 from ._output import atomic_write as atomic_write
 from ._output import check_distinct as check_distinct
@@ -14,12 +18,15 @@ from ._paths import natural_key as natural_key
 from ._paths import restarting_number as restarting_number
 from ._plane import READ_ERRORS as READ_ERRORS
 from ._plane import Plane as Plane
+from ._raw import COLOUR_SPACES as COLOUR_SPACES
 from ._read import MAX_PIXELS as MAX_PIXELS
 from ._read import imread as imread
 from ._read import read_header as read_header
 from ._read import read_image as read_image
 from ._readers import SUFFIXES as SUFFIXES
+from ._readers import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from ._readers import is_zarr as is_zarr
+from ._selection import Selection as Selection
 from ._stack import FUSED as FUSED
 from ._stack import MAP as MAP
 from ._stack import Stack as Stack
