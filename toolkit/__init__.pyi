@@ -7,6 +7,7 @@ from . import scaling as scaling
 from .alignment import Alignment as Alignment
 from .alignment import align as align
 from .comparison import compare as compare
+from .comparison import compare_filters as compare_filters
 from .fusion import methods as methods
 from .pipeline import Fusion as Fusion
 from .pipeline import fuse as fuse

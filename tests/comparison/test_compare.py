@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from click.testing import CliRunner
 
 import mfif
 from mfif.cli import main
-from mfif.comparison import Scene
+from mfif.comparison import Scene, read_csv
 from mfif.metrics import evaluate
 
 SIX = ("q_mi", "q_g", "q_abf", "q_m", "q_y", "q_cb")
@@ -128,6 +129,58 @@ def test_mistakes_are_refused_before_any_work(folder, options, message):
         mfif.compare("set", **options)
 
 
+def test_a_border_is_fused_but_not_scored(scene):
+    a, b, truth = scene()
+    rimmed = truth.copy()
+    rimmed[:3] = rimmed[:, -3:] = 0
+    methods = {"rimmed": lambda frames: rimmed, "close": lambda frames: truth ^ 1}
+    whole, inner = (mfif.compare([Scene("x", [a, b], truth)], methods=methods, border=n) for n in (0, 3))
+    assert (whole.ranks["rimmed"]["psnr"], inner.means["rimmed"]["psnr"]) == (2, np.inf)
+    cut = [image[3:-3, 3:-3] for image in (a, b, truth ^ 1)]
+    assert inner.means["close"]["q_abf"] == mfif.metrics.q_abf(*cut)
+    assert all("border of 3 px" in inner.render(format) for format in ("text", "latex", "csv", "html"))
+    assert "leaves nothing" in str(*mfif.compare([[a, b]], methods=methods, border=24).problems)
+
+
+@pytest.fixture
+def published(folder):
+    """One folder with three methods' results, of which only `u2net` has the truth."""
+    Path("all").mkdir()
+    for name, (a, b, truth) in folder.items():
+        for method, image in ("lp_sr", a), ("nsct", b), ("u2net", truth):
+            mfif.io.imwrite(f"all/c_{name}_{method}.tif", image)
+
+
+def test_a_pattern_picks_one_method_or_all(published):
+    expected = mfif.compare("set", methods="theirs", pictures=False).means["theirs"]
+    one = mfif.compare("set", methods=["all/c_*_u2net.tif"], pictures=False)
+    assert (one.means, one.unmatched) == ({"u2net": expected}, [])
+    for pattern in "all/c_*_{method}.tif", "all/*_{method}.*":
+        every = mfif.compare("set", methods=pattern, pictures=False)
+        assert (every.methods, every.problems, every.unmatched) == (("lp_sr", "nsct", "u2net"), [], [])
+        assert every.means["u2net"] == expected
+
+
+def test_a_pattern_may_lie_among_the_sources(published):
+    for path in Path("all").glob("*nsct*"):
+        path.rename("set" / path.relative_to("all"))
+    table = mfif.compare("set", methods={"NSCT": "set/*nsct.tif"}, pictures=False)
+    assert (table.scenes, table.problems, table.unmatched) == (("01", "02"), [], [])
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_ctrl_c_stops_the_run(scene, wrapped):
+    def interrupted(*images):
+        if wrapped:  # As compiled code does.
+            raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        mfif.compare([scene()[:2]], methods=[interrupted])
+    with pytest.raises(KeyboardInterrupt):
+        mfif.compare_filters([scene()[0]], filters=[interrupted])
+
+
 def run(line):
     return CliRunner().invoke(main, ["compare", *line.split()])
 
@@ -147,6 +200,23 @@ def test_command(folder, monkeypatch):
     assert r"\textbf" in Path("t.tex").read_text("utf-8")
 
 
+def test_command_on_several_data_sets(published, monkeypatch):
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    shutil.copytree("set", "other")
+    for name in "set", "other":
+        shutil.copytree("all", f"results/{name}")
+    line = "First=set other --function Ours=numpy:maximum --metrics q_abf --border other=4"
+    result = run(f"{line} --fused N=results/{{set}}/*_nsct.tif --inset First/01=3,4,9 -o t.csv -o r.html")
+    assert result.exit_code == 0, result.output
+    tables = read_csv("t.csv")
+    assert {name: (t.methods, len(t.remarks)) for name, t in tables.items()} == {
+        "First": (("Ours", "N"), 0),
+        "other": (("Ours", "N"), 1),
+    }
+    assert run("t.csv").stdout == result.stdout
+    assert "needs {set}" in run(f"{line} --fused theirs").stderr
+
+
 def test_command_fails_after_writing_what_it_has(folder):
     Path("set/02_b.png").write_bytes(b"")
     result = run("set --fused theirs -o t.md")
@@ -162,6 +232,9 @@ def test_command_fails_after_writing_what_it_has(folder):
         ("-o table.pdf", "end its name with"),
         ("--function absent.py:fuse", "cannot load absent.py"),
         ("--function numpy:absent", "numpy has no function 'absent'"),
+        ("--border other=3", "--border is 'other=3'"),
+        ("--inset 07=1,2,3", "insets names the scene '07'"),
+        ("--fused theirs/x_{method}.png", "no image fits"),
         ("--fused absent", "absent is not a folder"),
     ],
 )

@@ -1,7 +1,7 @@
 import pytest
 
 from mfif.comparison import find_scenes
-from mfif.comparison._layouts import find_results
+from mfif.comparison._published import Results
 
 
 def create(folder, names):
@@ -72,6 +72,6 @@ def test_no_scenes(tmp_path):
 )
 def test_results_find_their_scenes(tmp_path, expected, unmatched):
     create(tmp_path, " ".join([*filter(None, expected.values()), unmatched]))
-    found, left = find_results(tmp_path, list(expected))
+    found, left = Results(tmp_path).match(list(expected))
     assert {name: found[name].stem if name in found else None for name in expected} == expected
     assert short(tmp_path, left) == unmatched

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mfif
-from mfif.comparison._views import as_rgb, disagreements, nearest_source
+from mfif.comparison.views import as_rgb, disagreements, nearest_source
 
 ODD = r"_$\nonsense$"  # Matplotlib would parse it as mathematics, and hide it from a legend.
 
@@ -67,6 +67,30 @@ def test_comparison(scene):
     assert pictures[7].max() < 10 < pictures[8].max()  # A copy of the first source has no difference.
     with pytest.raises(ValueError, match="small has shape"):
         mfif.plot.comparison([a, b], {"small": a[1:]})
+
+
+def test_insets_and_differences_can_be_placed_and_scaled(scene):
+    a, b, truth = scene()
+    look = {"insets": [(5, 9, 20)], "difference_gain": 1e-3, "difference_from": "truth"}
+    pictures = [p for _, p in drawn(mfif.plot.comparison([a, b], {"a": a}, truth=truth, **look))]
+    np.testing.assert_array_equal(pictures[6][..., 0], a[9:29, 5:25])
+    assert pictures[5].max() < 10
+    pictures = [p for _, p in drawn(mfif.plot.comparison([a, b], {"b": b}, difference_from=1))]
+    assert pictures[4].max() < 10
+    table = mfif.compare([[a, b]], methods=[np.maximum], insets=[(60, 0, 9)])
+    assert "reaches beyond" in str(*table.problems)
+    assert np.isfinite(table.values).all()
+
+
+def test_insets_in_corners(scene):
+    a, b, _ = scene()
+    figure = mfif.plot.insets({ODD: a, "b": b}, [(5, 9, 8)], zoom=3, corners=["upper left"])
+    drawn(figure)
+    panel, (inset,) = figure.axes[1], figure.axes[1].child_axes
+    np.testing.assert_array_equal(inset.images[0].get_array()[..., 0], b[9:17, 5:13])
+    assert inset.bbox.transformed(panel.transAxes.inverted()).bounds == pytest.approx((0, 0.5, 24 / 64, 0.5))
+    with pytest.raises(ValueError, match="zoom is 9; pass at most 6"):
+        mfif.plot.insets({"a": a}, [(5, 9, 8)], zoom=9)
 
 
 def test_scores(scene):

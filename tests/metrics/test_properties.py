@@ -34,7 +34,7 @@ def triples(draw):
 def test_swapped_sources(images):
     a, b, fused = images
     # The toolboxes' quirks make these depend on the order.
-    ordered = {"q_c", "q_te", "fmi", "fmi_pixel", "fmi_gradient", "fmi_dct"}
+    ordered = {"q_c", "q_te", "fmi", "fmi_pixel", "fmi_gradient", "fmi_dct", "fmi_wavelet"}
     names = [n for n in metrics.names() if describe(n).reads != "truth" and n not in ordered]
     assert evaluate([b, a], fused, names) == pytest.approx(evaluate([a, b], fused, names), rel=1e-6)
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import pywt
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from mfif import metrics
 from mfif.io import imread
 from mfif.kernels.metrics.elementary import arctangent, sigmoid
+from mfif.kernels.metrics.features import feature_information
 from mfif.metrics import _tiles
 from tests.metrics import naive
 
@@ -25,7 +27,7 @@ def triple(case):
 
 def test_every_metric_has_a_golden_value():
     assert sum(map(len, GOLDEN.values())) == 269
-    assert set(metrics.names()) == set(GOLDEN["average"]) | {"psnr", "ssim"}
+    assert set(metrics.names()) == set(GOLDEN["average"]) | {"psnr", "ssim", "fmi_wavelet"}
 
 
 @pytest.mark.parametrize(("case", "name"), [(case, name) for case in GOLDEN for name in GOLDEN[case]])
@@ -43,6 +45,17 @@ def test_golden_when_evaluated_together_whatever_the_tiles(monkeypatch, columns)
     monkeypatch.setattr(_tiles, "COLUMNS", columns)
     *sources, fused = triple("odd")
     assert metrics.evaluate(sources, fused, GOLDEN["odd"]) == pytest.approx(GOLDEN["odd"], rel=1e-9, abs=0)
+
+
+def test_fmi_wavelet_is_that_of_the_mosaics_of_bands():
+    def mosaic(image):
+        bands = pywt.coeffs_to_array(pywt.wavedec2(np.float64(image), "dmey", level=1))[0]
+        (low, vertical), (horizontal, diagonal) = (np.hsplit(half, 2) for half in np.vsplit(bands, 2))
+        return np.block([[low, horizontal], [vertical, diagonal]])
+
+    mosaics = np.array([mosaic(image) for image in triple("odd")])
+    expected = feature_information(mosaics) / (2 * mosaics[0, 2:, 2:].size)
+    assert metrics.fmi(*triple("odd"), variant="wavelet") == pytest.approx(expected, rel=1e-6)
 
 
 def test_average_of_lytro_pairs(data):

@@ -18,6 +18,7 @@ COMMANDS = {
     "filter": "Smooth an image and keep its edges.",
     "metrics": "Score a fused image.",
     "compare": "Compare fusion methods on a data set.",
+    "compare-filters": "Compare edge-preserving filters on a set of images.",
     "train": "Train a Y-Net on a folder of photographs.",
     "synthesize": "Write simulated pairs or stacks with their ground truth.",
     "demo": "Fuse a sample pair and save a picture of the result.",
@@ -30,7 +31,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"mfif.cli._{cmd_name}").command if cmd_name in COMMANDS else None
+        module = f"mfif.cli._{cmd_name.replace('-', '_')}"
+        return importlib.import_module(module).command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

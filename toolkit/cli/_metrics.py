@@ -14,7 +14,7 @@ from mfif.cli import _scoring as scoring
 def _list(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
     if not wanted:
         return
-    from mfif.comparison._text import as_columns
+    from mfif.comparison.text import as_columns
     from mfif.metrics import describe, names
 
     rows = [
@@ -50,9 +50,9 @@ def command(
     mfif metrics near.jpg far.jpg --fused sharp.png
     mfif metrics stack/ --fused sharp.png --metrics q_mi,q_abf --format json
     """
-    from mfif.comparison._scene import load, load_sources
-    from mfif.comparison._text import as_columns, as_csv, stamp, stamp_line
-    from mfif.metrics._evaluate import describe, score
+    from mfif.comparison.scene import load, load_sources
+    from mfif.comparison.text import as_columns, as_csv, stamp, stamp_line
+    from mfif.metrics.scoring import describe, score
 
     # A folder or a pattern may take in the result and the truth too, which are no sources unless named.
     others = {path.resolve() for path in (fused, truth) if path} - {Path(name).resolve() for name in sources}

@@ -1,4 +1,4 @@
-"""Fusion methods side by side on a data set: tables and a report."""
+"""Fusion methods or filters side by side on a data set: tables, statistics and a report."""
 
 import lazy_loader
 

@@ -1,5 +1,12 @@
 from ._compare import compare as compare
+from ._compare_filters import compare_filters as compare_filters
+from ._contenders import MethodEntry as MethodEntry
+from ._contenders import labelled as labelled
+from ._filter_settings import FilterEntry as FilterEntry
 from ._layouts import find_scenes as find_scenes
+from ._published import labelled_results as labelled_results
 from ._result import Comparison as Comparison
-from ._result import Problem as Problem
-from ._scene import Scene as Scene
+from ._result import Comparisons as Comparisons
+from ._result import read_csv as read_csv
+from ._scores import Problem as Problem
+from .scene import Scene as Scene

@@ -1,26 +1,32 @@
 """What can take part in a comparison: a built-in method, a user's function, or a folder of results."""
 
+import functools
 import inspect
+import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from math import nan
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 import mfif
-from mfif.comparison._layouts import find_results
-from mfif.comparison._scene import load
-from mfif.io._paths import is_path
+from mfif.comparison._published import Results, is_pattern, labelled_results
+from mfif.comparison.scene import load
+from mfif.io import StrPath
 from mfif.kernels.runtime.jit import Array
+
+T = TypeVar("T")
+MethodEntry = StrPath | Results | tuple[str, Mapping[str, object]] | Callable[..., object]
+"""One of the `methods` of `compare`."""
 
 
 class Outcome(NamedTuple):
     """What a contender made of one scene."""
 
-    image: Any
-    decisions: Any = None
+    image: Array
+    decisions: Array | None = None
     seconds: float = nan
 
 
@@ -30,26 +36,29 @@ Contender = Callable[[str, list[Array]], Outcome]
 class Method:
     """A built-in method, timed once its kernels are ready."""
 
-    def __init__(self, name: str, options: Mapping[str, Any], maps: bool) -> None:
+    def __init__(self, name: str, options: Mapping[str, object], maps: bool) -> None:
         if name not in mfif.methods():
             raise ValueError(
                 f"there is no method or folder {name!r}; choose from {', '.join(mfif.methods())}"
             )
-        self.options = {**options, "method": name, "align": False, "full_output": maps}
-        self.warm: set[Any] = set()
+        fuse: Callable[..., object] = mfif.fuse
+        self.fuse = functools.partial(
+            fuse, **{**options, "method": name, "align": False, "full_output": maps}
+        )
+        self.warm: set[Hashable] = set()
 
     def __call__(self, scene: str, frames: list[Array]) -> Outcome:
         kind = frames[0].dtype, frames[0].shape[2:], len(frames) > 2
         if kind not in self.warm:
-            mfif.fuse([frame[:1024, :1024] for frame in frames[:3]], **self.options)
+            self.fuse([frame[:1024, :1024] for frame in frames[:3]])
             self.warm.add(kind)
-        return _timed(lambda: mfif.fuse(frames, **self.options))
+        return timed(lambda: self.fuse(frames))
 
 
 class Function:
     """A user's ``function(frames)`` or ``function(a, b)``."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.function = function
         try:
             inspect.signature(function).bind(None)
@@ -60,25 +69,28 @@ class Function:
     def __call__(self, scene: str, frames: list[Array]) -> Outcome:
         # A function that works in place must not spoil the scores.
         copies = [frame.copy() for frame in frames]
-        return _timed(lambda: self.function(*copies) if self.spread else self.function(copies))
+        return timed(lambda: self.function(*copies) if self.spread else self.function(copies))
 
 
 class Folder:
     """Somebody else's fused images."""
 
-    def __init__(self, folder: Any, scenes: Collection[str]) -> None:
-        self.folder = Path(folder)
-        self.files, self.unmatched = find_results(folder, scenes)
+    def __init__(self, results: Results, scenes: Collection[str]) -> None:
+        self.results = results
+        self.files, self.unmatched = results.match(scenes)
         if not self.files:
-            raise ValueError(f"no image in {folder} is named after a scene, such as {next(iter(scenes))}.png")
+            raise ValueError(
+                f"no image in {results} is named after a scene, such as {next(iter(scenes))}.png"
+            )
 
     def __call__(self, scene: str, frames: list[Array]) -> Outcome:
         if scene not in self.files:
-            raise FileNotFoundError(f"{self.folder} has no image, or more than one, named after this scene")
+            raise FileNotFoundError(f"{self.results} has no image, or more than one, named after this scene")
         return Outcome(load(self.files[scene], "")[1])
 
 
-def _timed(call: Callable[[], Any]) -> Outcome:
+def timed(call: Callable[[], object]) -> Outcome:
+    """Return the image that a call makes, with its time."""
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
@@ -87,44 +99,57 @@ def _timed(call: Callable[[], Any]) -> Outcome:
     return Outcome(np.asarray(result), None, seconds)
 
 
-def labelled(methods: Iterable[tuple[str | None, Any]]) -> dict[str, Any]:
-    """Return methods by label, making up the labels that are None."""
+def label_of(entry: object) -> str:
+    """Make up a label for a name, a function, or one of those with options."""
+    if isinstance(entry, tuple):
+        return " ".join([label_of(entry[0]), *(f"{name}={value}" for name, value in entry[1].items())])
+    return entry if isinstance(entry, str) else getattr(entry, "__name__", type(entry).__name__)
+
+
+def labelled(entries: Iterable[tuple[str | None, T]]) -> dict[str, T]:
+    """Return entries by label, making up the labels that are None."""
     found = {}
-    for label, method in methods:
-        if label is None and is_path(method):
-            label = Path(method).absolute().name
-        if label is None and isinstance(method, tuple):
-            label = " ".join([method[0], *(f"{name}={value}" for name, value in method[1].items())])
-        label = label or getattr(method, "__name__", type(method).__name__)
+    for given, entry in entries:
+        label = given or (entry.label if isinstance(entry, Results) else label_of(entry))
         if label in found:
             raise ValueError(f"two methods are called {label!r}; give each a label of its own")
-        found[label] = method
+        found[label] = entry
     return found
 
 
-def by_label(methods: Any) -> dict[str, Any]:
-    """Return the `methods` of `compare` as a dict."""
-    if methods is None:
-        methods = mfif.methods()
-    if is_path(methods) or callable(methods):
-        methods = [methods]
-    if not isinstance(methods, Mapping):
-        methods = labelled((None, method) for method in methods)
-    if not methods:
+def with_labels(entries: object) -> list[tuple[str | None, object]]:
+    """Return one entry, several or a mapping of them as pairs of a label, or None, and an entry."""
+    if isinstance(entries, Mapping):
+        return [(str(label), entry) for label, entry in entries.items()]
+    with_options = isinstance(entries, tuple) and len(entries) == 2 and isinstance(entries[1], Mapping)
+    if with_options or isinstance(entries, str) or not isinstance(entries, Iterable):
+        return [(None, entries)]
+    return [(None, entry) for entry in entries]
+
+
+def by_label(
+    methods: MethodEntry | Iterable[MethodEntry] | Mapping[str, MethodEntry] | None,
+) -> dict[str, object]:
+    """Return the `methods` of `compare` as a dict, with `Results` for its folders and patterns."""
+    entries: list[tuple[str | None, object]] = []
+    for label, method in with_labels(mfif.methods() if methods is None else methods):
+        if isinstance(method, os.PathLike) or (isinstance(method, str) and _names_files(method)):
+            entries += labelled_results(label, method)
+        else:
+            entries.append((label, method))
+    if not entries:
         raise ValueError("methods is empty; pass at least one")
-    return {str(label): method for label, method in methods.items()}
+    return labelled(entries)
 
 
-def is_folder(method: Any) -> bool:
-    """Tell a folder of results from a method. A built-in name wins over a folder of that name."""
-    return (
-        method not in mfif.methods() and Path(method).is_dir() if isinstance(method, str) else is_path(method)
-    )
+def _names_files(text: str) -> bool:
+    """A built-in name wins over a folder of that name."""
+    return text not in mfif.methods() and (Path(text).is_dir() or is_pattern(text))
 
 
-def contender(method: Any, scenes: Collection[str], maps: bool) -> Contender:
+def contender(method: object, scenes: Collection[str], maps: bool) -> Contender:
     """Return what one of the `methods` of `compare` stands for."""
-    if is_folder(method):
+    if isinstance(method, Results):
         return Folder(method, scenes)
     if callable(method):
         return Function(method)

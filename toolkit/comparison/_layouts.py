@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar, cast
 
-from mfif.comparison._scene import Scene
-from mfif.io import list_images, natural_key
+from mfif.comparison.scene import Scene
+from mfif.io import StrPath, list_images, natural_key
 
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 Layout = Literal["auto", "names", "parallel", "stacks"]
 
 _TRUTH = r"ground[-_ ]?truth|truth|gt|reference|full[-_ ]?clear|all[-_ ]?in[-_ ]?focus|aif"
@@ -23,7 +25,7 @@ _SOURCE = re.compile(rf"(?:source|src|input)s?[-_ ]?(?:[a-z]|\d+)|(?:images?|img
 
 
 def find_scenes(
-    folder: Any, layout: Layout = "auto", skip: Iterable[Any] = ()
+    folder: StrPath, layout: Layout = "auto", skip: Iterable[StrPath] = ()
 ) -> tuple[list[Scene], list[Path]]:
     """Read a data set's layout, without opening an image.
 
@@ -45,7 +47,7 @@ def find_scenes(
     """
     if layout not in ("auto", "names", "parallel", "stacks"):
         raise ValueError(f"layout is {layout!r}; pass 'auto', 'names', 'parallel' or 'stacks'")
-    folder = _folder(folder)
+    folder = as_folder(folder)
     files = list_images(folder)
     skipped = {Path(path).resolve() for path in skip}
     subfolders = [
@@ -75,23 +77,16 @@ def find_scenes(
         )
 
     truths += [path for path in files if _is_truth(_split(path)[1])]
-    matched = _match(truths, [scene.name for scene in scenes])
+    matched = match_files({path: path.stem for path in truths}, [scene.name for scene in scenes])
     scenes = [scene._replace(truth=scene.truth or matched.get(scene.name)) for scene in scenes]
-    used = {path for scene in scenes for path in (*scene.sources, scene.truth)}
+    used = {path for scene in scenes for path in (*cast(list[Path], scene.sources), scene.truth)}
     left = (path for path in list_images(folder, recursive=True) if path not in used)
     unmatched = [path for path in left if path.parent.resolve() not in skipped]
     return sorted(scenes, key=lambda scene: natural_key(scene.name)), unmatched
 
 
-def find_results(folder: Any, scenes: Collection[str]) -> tuple[dict[str, Path], list[Path]]:
-    """Return the file for each scene in a folder of fused images, and the files that are left."""
-    files = list_images(_folder(folder))
-    found = _match(files, scenes)
-    used = set(found.values())
-    return found, [path for path in files if path not in used]
-
-
-def _folder(path: Any) -> Path:
+def as_folder(path: StrPath) -> Path:
+    """Return a path, or raise unless it is a folder."""
     if not Path(path).is_dir():
         raise NotADirectoryError(f"{path} is not a folder; name a folder of images")
     return Path(path)
@@ -107,7 +102,7 @@ def _split(path: Path) -> tuple[str, str]:
     return (parts["scene"], parts["role"].lower()) if parts else (path.stem, "")
 
 
-def _unique(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+def _unique(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
     """Return a dict of the keys that occur once. Choosing among several could score the wrong file."""
     values = defaultdict(list)
     for key, value in pairs:
@@ -169,8 +164,8 @@ def _numbers(name: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", name)))
 
 
-def _match(files: list[Path], scenes: Collection[str]) -> dict[str, Path]:
-    """Pair files with the scenes whose name they are, or else hold, or else share their numbers with."""
+def match_files(files: Mapping[Path, str], scenes: Collection[str]) -> dict[str, Path]:
+    """Pair scenes with the files whose given stem is their name, or else holds it, or has its numbers."""
     exact = set(scenes)
     by_words = _unique((_words(name), name) for name in scenes)
     by_numbers = _unique((_numbers(name), name) for name in scenes if _numbers(name))
@@ -183,6 +178,7 @@ def _match(files: list[Path], scenes: Collection[str]) -> dict[str, Path]:
                 return by_words[held.pop()] if len(held) == 1 else None
         return by_numbers.get(_numbers(stem))
 
-    found = _unique((likely(path.stem), path) for path in files if path.stem not in exact)
-    found.pop(None, None)
-    return found | _unique((path.stem, path) for path in files if path.stem in exact)
+    found = _unique(
+        (name, path) for path, stem in files.items() if stem not in exact and (name := likely(stem))
+    )
+    return found | _unique((stem, path) for path, stem in files.items() if stem in exact)

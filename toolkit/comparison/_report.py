@@ -1,19 +1,15 @@
 """The HTML report: one page with no script, which fetches nothing."""
 
-from __future__ import annotations
-
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
 from importlib import resources
-from typing import TYPE_CHECKING, Any
 
-from mfif.comparison._tables import Table, notes, scores
-from mfif.comparison._text import FORMAT_VERSION, printable
-from mfif.comparison._views import CROP_COLOURS, DECISIONS, Gallery
-
-if TYPE_CHECKING:
-    from mfif.comparison._result import Comparison
+from mfif.comparison._scores import Scores
+from mfif.comparison._tables import Sets, Style, Table, main_tables, notes, test_tables, values_table
+from mfif.comparison.columns import ARROWS, Column
+from mfif.comparison.text import TABLE_FORMAT, printable
+from mfif.comparison.views import CROP_COLOURS, DECISIONS, Gallery
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -22,9 +18,9 @@ _PAGE = """<!doctype html>
 <meta name="mfif-format" content="{version}">
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>Fusion methods compared</title>
+<title>{title} compared</title>
 <style>{style}</style>
-<h1>Fusion methods compared</h1>
+<h1>{title} compared</h1>
 {means}
 <p class="note">{notes}</p>
 {problems}
@@ -35,22 +31,33 @@ _PAGE = """<!doctype html>
 
 _HINTS = {
     DECISIONS: "the frame that gave the most, from the first (purple) to the last (yellow)",
-    **dict.fromkeys(CROP_COLOURS, "where the methods disagree most, enlarged"),
+    **dict.fromkeys(CROP_COLOURS, "enlarged"),
 }
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return escape(printable(value))
 
 
+def _heading(metric: Column) -> str:
+    base, below, above, variant = metric.symbol
+    name = base + (below and f"<sub>{below}</sub>") + (above and f"<sup>{above}</sup>")
+    return (
+        f'<span title="{metric.name}">{name}{variant and f" ({variant})"}</span> {ARROWS[metric.direction]}'
+    )
+
+
+_STYLE = Style(_text, ("{}", "<b>{}</b>", "<u>{}</u>"), ' <span class="note">± {}</span>', heading=_heading)
+
+
 def _table(table: Table) -> str:
-    header, *rows = table.cells(_text, "<b>{}</b>")
+    header, *rows = table.cells(_STYLE)
     lines = ["".join(f"<th>{cell}</th>" for cell in header)]
     lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
     return f'<div class="table"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>'
 
 
-def _list(heading: str, items: Iterable[Any]) -> str:
+def _list(heading: str, items: Iterable[object]) -> str:
     entries = "".join(f"<li>{_text(item)}</li>" for item in items)
     return entries and f'<div class="problems"><h3>{heading}</h3><ul>{entries}</ul></div>'
 
@@ -72,24 +79,29 @@ def _gallery(gallery: Gallery) -> str:
     )
 
 
-def html(comparison: Comparison) -> str:
+def _sections(name: str, scores: Scores) -> Iterator[tuple[str, str]]:
+    """Yield the title and the content of each scene."""
+    for number, scene in enumerate(scores.scenes):
+        problems = _list("Problems", (problem for problem in scores.problems if problem.scene == scene))
+        table = _table(values_table(scores, scores.metrics, number))
+        yield _text(f"{name} {scene}".lstrip()), problems + table + _gallery(scores.pictures.get(scene, {}))
+
+
+def html(sets: Sets) -> str:
     """Write the report."""
-    links, sections = [], []
-    for number, scene in enumerate(comparison.scenes):
-        links.append(f'<a href="#scene-{number}">{_text(scene)}</a>')
-        sections.append(
-            f'<section id="scene-{number}"><h2>Scene {_text(scene)}</h2>'
-            + _list("Problems", (problem for problem in comparison.problems if problem.scene == scene))
-            + _table(scores(comparison, number))
-            + _gallery(comparison.pictures.get(scene, {}))
-            + "</section>"
-        )
+    sections = list(enumerate(section for item in sets.items() for section in _sections(*item)))
+    problems = (f"{name} {problem}".lstrip() for name, scores in sets.items() for problem in scores.problems)
+    unmatched = (path for scores in sets.values() for path in scores.unmatched)
     return _PAGE.format(
-        version=FORMAT_VERSION,
+        version=TABLE_FORMAT,
+        title="Filters" if all(scores.settings for scores in sets.values()) else "Fusion methods",
         style=resources.files("mfif.comparison").joinpath("report.css").read_text("utf-8"),
-        means=_table(scores(comparison)),
-        notes="<br>".join(map(_text, notes(comparison))),
-        problems=_list("Problems", comparison.problems) + _list("Files in no scene", comparison.unmatched),
-        links=" ".join(links),
-        scenes="\n".join(sections),
+        means="\n".join(map(_table, [*main_tables(sets, False, True), *test_tables(sets)])),
+        notes="<br>".join(map(_text, notes(sets, "Bold", "an underline"))),
+        problems=_list("Problems", problems) + _list("Files in no scene", unmatched),
+        links=" ".join(f'<a href="#scene-{number}">{title}</a>' for number, (title, _) in sections),
+        scenes="\n".join(
+            f'<section id="scene-{number}"><h2>Scene {title}</h2>{content}</section>'
+            for number, (title, content) in sections
+        ),
     )

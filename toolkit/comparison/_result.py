@@ -1,133 +1,54 @@
-"""The outcome of a comparison."""
+"""The outcome of a comparison, on one data set or on several, in every format."""
 
-import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mfif.comparison import _report, _tables
-from mfif.comparison._text import stamp
-from mfif.comparison._views import Gallery
-from mfif.io import atomic_write
-from mfif.kernels.runtime.jit import Array
-from mfif.metrics import describe
+from mfif.comparison import _csv, _report, _tables
+from mfif.comparison._scores import Scores
+from mfif.comparison.text import TABLE_FORMAT, format_of, stamp
+from mfif.io import StrPath, atomic_write
 
-FORMATS = {".txt": "text", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
-
-
-class Problem(NamedTuple):
-    """Something that could not be scored."""
-
-    scene: str
-    method: str | None
-    """None if it concerns the whole scene."""
-    message: str
-
-    def __str__(self) -> str:
-        return f"scene {self.scene}{f', {self.method}' if self.method else ''}: {self.message}"
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def format_of(path: Path) -> str:
-    """Return the format that a file's suffix stands for."""
-    if path.suffix.lower() not in FORMATS:
-        raise ValueError(f"cannot tell what to write to {path}; end its name with {', '.join(FORMATS)}")
-    return FORMATS[path.suffix.lower()]
+class _Output:
+    """The formats in which scores can be written."""
 
+    def _sets(self) -> _tables.Sets:
+        raise NotImplementedError
 
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
-    """The scores and times of methods on scenes. Printing it gives the table of means."""
+    def to_text(self, per_scene: bool = False, deviations: bool = True) -> str:
+        """Return tables for a terminal. `per_scene` adds each scene, and `deviations` the standard ones."""
+        return _tables.text(self._sets(), per_scene, deviations)
 
-    scenes: tuple[str, ...]
-    methods: tuple[str, ...]
-    metrics: tuple[str, ...]
-    values: Array
-    """(scenes, methods, metrics); NaN where a run failed, or a metric is undefined or does not apply."""
-    seconds: Array
-    """(scenes, methods): the time to fuse, without files and scoring. NaN for a folder of results."""
-    colour: str = "grey"
-    problems: list[Problem] = dataclasses.field(default_factory=list)
-    unmatched: list[Path] = dataclasses.field(default_factory=list)
-    """The image files that belong to no scene."""
-    pictures: dict[str, Gallery] = dataclasses.field(default_factory=dict)
+    def to_markdown(self, per_scene: bool = False, deviations: bool = True) -> str:
+        """Return the tables in Markdown, with the best in bold and the second best in italics."""
+        return _tables.markdown(self._sets(), per_scene, deviations)
 
-    @property
-    def means(self) -> dict[str, dict[str, float]]:
-        """``means[method][metric]``, over the scenes on which all methods have a value."""
-        return self._by_name(self.mean(self.values))
-
-    @property
-    def ranks(self) -> dict[str, dict[str, float]]:
-        """``ranks[method][metric]`` of the means. The best is 1, and equal means share the better rank."""
-        return self._by_name(self.rank(self.mean(self.values)))
-
-    def _by_name(self, table: Array) -> dict[str, dict[str, float]]:
-        rows = (dict(zip(self.metrics, row, strict=True)) for row in table.tolist())
-        return dict(zip(self.methods, rows, strict=True))
-
-    @staticmethod
-    def counted(values: Array) -> Array:
-        """Mark the scenes that count in a mean, so that no method gains by failing on a hard one.
-
-        A method with no value at all is left out instead. `values` is (scenes, methods, ...).
-        """
-        known = ~np.isnan(values)
-        return np.logical_and((known | ~known.any(0)).all(1, keepdims=True), known.any(1, keepdims=True))
-
-    @classmethod
-    def mean(cls, values: Array) -> Array:
-        """Average (scenes, methods, ...) over the scenes that count."""
-        counted = cls.counted(values)
-        with np.errstate(invalid="ignore"):
-            return np.sum(values, 0, where=counted) / counted.sum(0)
-
-    def rank(self, table: Array) -> Array:
-        """Rank the methods in each column of (methods, metrics), by that metric's direction."""
-        ranks = np.full(table.shape, np.nan)
-        for column, name in enumerate(self.metrics):
-            loss = describe(name).loss(table[:, column])
-            ranks[:, column] = np.where(np.isnan(loss), np.nan, 1 + np.sum(loss < loss[:, None], 1))
-        return ranks
-
-    def to_text(self, per_scene: bool = False) -> str:
-        """Return the table for a terminal. `per_scene` adds every scene's values."""
-        return _tables.text(self, per_scene)
-
-    def to_markdown(self, per_scene: bool = False) -> str:
-        """Return the table in Markdown, with the best in bold."""
-        return _tables.markdown(self, per_scene)
-
-    def to_latex(self, per_scene: bool = False) -> str:
-        """Return a `tabular` for the booktabs package, with the best in bold."""
-        return _tables.latex(self, per_scene)
+    def to_latex(self, per_scene: bool = False, deviations: bool = True) -> str:
+        """Return a `tabular` for the booktabs package, with the best in bold and the second underlined."""
+        return _tables.latex(self._sets(), per_scene, deviations)
 
     def to_csv(self) -> str:
-        """Return every value, mean, rank and problem, at full precision."""
-        return _tables.csv(self)
+        """Return every value, statistic and problem, at full precision. `read_csv` opens it again."""
+        return _csv.write(self._sets())
 
     def to_html(self) -> str:
         """Return the report: one page that needs no other file."""
-        return _report.html(self)
+        return _report.html(self._sets())
 
-    def to_pandas(self) -> Any:
-        """Return a `DataFrame` indexed by scene and method, with the metrics and `seconds` as columns."""
-        import pandas as pd
-
-        index = pd.MultiIndex.from_product([self.scenes, self.methods], names=["scene", "method"])
-        cells = np.dstack([self.values, self.seconds]).reshape(len(index), -1)
-        frame = pd.DataFrame(cells, index, [*self.metrics, "seconds"])
-        frame.attrs.update(stamp(self.colour))
-        return frame
-
-    def render(self, format: str, per_scene: bool = False) -> str:
+    def render(self, format: str, per_scene: bool = False, deviations: bool = True) -> str:
         """Return the result of the ``to_`` method of that name."""
         convert = getattr(self, f"to_{format}")
-        return convert() if format in ("csv", "html") else convert(per_scene)
+        return convert() if format in ("csv", "html") else convert(per_scene, deviations)
 
-    def save(self, path: Any, per_scene: bool = False) -> None:
+    def save(self, path: StrPath, per_scene: bool = False, deviations: bool = True) -> None:
         """Write a .txt, .csv, .md, .tex or .html file."""
-        content = self.render(format_of(Path(path)), per_scene)
+        content = self.render(format_of(Path(path)), per_scene, deviations)
         with atomic_write(path) as draft:
             draft.write_text(content, "utf-8")
 
@@ -136,3 +57,63 @@ class Comparison:
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
+
+
+class Comparison(_Output, Scores):
+    """The scores and times of methods on scenes. Printing it gives the means and their statistics."""
+
+    def _sets(self) -> _tables.Sets:
+        return {"": self}
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a `DataFrame` indexed by scene and method, with the metrics and `seconds` as columns."""
+        import pandas as pd
+
+        index = pd.MultiIndex.from_product([self.scenes, self.methods], names=["scene", "method"])
+        cells = np.dstack([self.values, self.seconds]).reshape(len(index), -1)
+        frame = pd.DataFrame(cells, index, [*self.metrics, "seconds"])
+        frame.attrs.update(stamp(self.colour, TABLE_FORMAT, self.version))
+        return frame
+
+
+class Comparisons(_Output, dict[str, Comparison]):
+    """Several data sets in one table: a dict of their `Comparison`, by name, with the same output methods.
+
+    Each data set is ranked and tested by itself. Their methods and metrics may differ.
+
+    Examples
+    --------
+    >>> import numpy as np, mfif
+    >>> sets = np.random.default_rng(0).random((2, 3, 2, 32, 32))
+    >>> first, second = (mfif.compare(scenes, methods=["average", "max"], metrics="sd") for scenes in sets)
+    >>> latex = mfif.comparison.Comparisons({"First": first, "Second": second}).to_latex()
+    """
+
+    def _sets(self) -> Mapping[str, Scores]:
+        if not self:
+            raise ValueError("there are no comparisons; add at least one")
+        return {str(name): table for name, table in self.items()}
+
+
+def read_csv(path: StrPath) -> Comparison | Comparisons:
+    """Open a stored table, of this or an earlier version, to test it or to typeset it again.
+
+    Parameters
+    ----------
+    path : path
+        A .csv file from `Comparison.save` or ``mfif compare -o``.
+
+    Returns
+    -------
+    Comparison, or Comparisons if the file holds named data sets
+        With everything but the pictures.
+
+    Examples
+    --------
+    >>> import numpy as np, mfif
+    >>> mfif.compare([np.eye(18).reshape(2, 9, 18)], methods="max", metrics="sd").save("scores.csv")
+    >>> mfif.comparison.read_csv("scores.csv").methods
+    ('max',)
+    """
+    sets = _csv.read(Path(path), Comparison)
+    return sets[""] if list(sets) == [""] else Comparisons(sets)

@@ -2,42 +2,32 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
-from typing import Any, Protocol, cast
+from typing import Literal, Protocol, TypedDict, Unpack, cast
 
-from mfif.metrics._evaluate import METRICS, Direction, Metric, score
-from mfif.metrics._levels import Colour
+from numpy.typing import ArrayLike
 
-_DOCSTRING = """{summary}
+from mfif.metrics.levels import Colour
+from mfif.metrics.scoring import METRICS, Direction, Metric, Score, score
 
-Parameters
-----------
-a, b, fused : array, (H, W) or (H, W, C)
-    The two sources, and their fusion.
-variant : str, optional
-    A rival definition that also appears in print. {variants}
-colour : {{"grey", "channels"}}
-    Convert RGB to 8-bit grey as MATLAB does, or score each channel and average.
-data_range : float, optional
-    The value of white in the images that are not uint8. Floats within 0..1 need none.
 
-Returns
--------
-float
-    From {m.range[0]} to {m.range[1]}, and {m.direction} is better. NaN where the definition comes to 0/0.
+class Facts(TypedDict, total=False):
+    """The fields of `Metric` that have defaults."""
 
-References
-----------
-{m.paper}.
+    direction: Direction
+    reads: Literal["pair", "stack", "truth"]
+    least_size: int
+    default: bool
 
-Examples
---------
->>> import numpy as np
->>> from mfif.metrics import {m.name}
->>> a, b = np.random.default_rng(0).random((2, 64, 64))
->>> score = {m.name}(a, b, (a + b) / 2)
-"""
+
+class Changes(TypedDict, total=False):
+    """The fields of `Metric` in which a variant may differ."""
+
+    paper: str
+    range: tuple[float, float]
+    toolbox: str
+    reads: Literal["pair", "stack", "truth"]
+    least_size: int
 
 
 class MetricFunction(Protocol):
@@ -49,9 +39,9 @@ class MetricFunction(Protocol):
 
     def __call__(
         self,
-        a: Any,
-        b: Any,
-        fused: Any,
+        a: ArrayLike,
+        b: ArrayLike,
+        fused: ArrayLike,
         *,
         variant: str | None = None,
         colour: Colour = "grey",
@@ -60,26 +50,33 @@ class MetricFunction(Protocol):
 
 
 def metric(
-    paper: str, range: tuple[float, float], toolbox: str, variants: dict[str, Any] | None = None, **facts: Any
-) -> Callable[[Callable[..., Any]], MetricFunction]:
+    paper: str,
+    range: tuple[float, float],
+    toolbox: str,
+    variants: dict[str, Changes] | None = None,
+    **facts: Unpack[Facts],
+) -> Callable[[Callable[..., Score]], MetricFunction]:
     """Register ``compute(images)``, or ``compute(images, variant="")`` if there are variants.
 
-    The arguments are fields of `Metric`. `variants` holds, for each suffix, the fields that differ.
+    The arguments are fields of `Metric`. `variants` holds, for each suffix, the fields that differ. The
+    docstring of `compute` is that of the public function.
     """
     suffixes = variants or {}
     choices = f"Choose from {', '.join(map(repr, suffixes))}." if suffixes else "This metric has none."
 
-    def define(compute: Callable[..., Any]) -> MetricFunction:
+    def define(compute: Callable[..., Score]) -> MetricFunction:
         name = compute.__name__
         base = METRICS[name] = Metric(name, paper, range, toolbox, compute, **facts)
         for suffix, changes in suffixes.items():
             full, bound = f"{name}_{suffix}", functools.partial(compute, variant=suffix)
-            METRICS[full] = dataclasses.replace(base, name=full, compute=bound, default=False, **changes)
+            METRICS[full] = dataclasses.replace(
+                base, name=full, compute=bound, default=False, variant=suffix, **changes
+            )
 
         def function(
-            a: Any,
-            b: Any,
-            fused: Any,
+            a: ArrayLike,
+            b: ArrayLike,
+            fused: ArrayLike,
             *,
             variant: str | None = None,
             colour: Colour = "grey",
@@ -92,7 +89,7 @@ def metric(
 
         function.__name__ = function.__qualname__ = name
         function.__module__ = compute.__module__
-        function.__doc__ = _DOCSTRING.format(summary=inspect.getdoc(compute), variants=choices, m=base)
+        function.__doc__ = compute.__doc__
         vars(function).update(direction=base.direction, range=range, paper=paper)
         return cast(MetricFunction, function)
 

@@ -8,6 +8,7 @@ from mfif.kernels.runtime.jit import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._tiles import map_tiles, sum_tiles
+from mfif.metrics.scoring import Score
 
 
 def _edges(plane: Array) -> Array:
@@ -22,6 +23,15 @@ def _edges(plane: Array) -> Array:
     return (energy > int(4 * energy.mean())) & (peak_across | peak_down)
 
 
+def _meyer_bands(plane: Array) -> Array:
+    """Return one level of the discrete Meyer transform as a mosaic, stretched to 0..1."""
+    import pywt
+
+    low, (horizontal, vertical, diagonal) = pywt.dwt2(plane.astype(np.float64), "dmey")
+    mosaic = np.block([[low, horizontal], [vertical, diagonal]])
+    return (mosaic - mosaic.min()) / (np.ptp(mosaic) or 1)
+
+
 def _features(stack: Array, variant: str) -> Array:
     if variant == "pixel":
         return stack
@@ -31,6 +41,8 @@ def _features(stack: Array, variant: str) -> Array:
         from scipy.fft import dctn
 
         return dctn(stack.astype(np.float64), axes=(1, 2), norm="ortho", overwrite_x=True)
+    if variant == "wavelet":
+        return np.array([_meyer_bands(plane) for plane in stack])
     return np.array([_edges(plane) for plane in stack])
 
 
@@ -38,12 +50,20 @@ def _features(stack: Array, variant: str) -> Array:
     "Haghighat and Razian, AICT, 2014",
     (0, 1),
     "YL, MEFB, LT",
-    {feature: {"toolbox": "YL"} for feature in ("pixel", "gradient", "dct")},
+    {feature: {"toolbox": "YL"} for feature in ("pixel", "gradient", "dct", "wavelet")},
     least_size=3,
 )
-def fmi(images: Images, variant: str = "") -> float:
-    """Feature mutual information in 3×3 windows; of edge maps, or of the feature that the variant names."""
-    height, width = images.fused.shape
-    return sum_tiles(feature_information, _features(images.stack, variant), 3) / (
-        2 * (height - 2) * (width - 2)
-    )
+def fmi(images: Images, variant: str = "") -> Score:
+    """Feature mutual information in 3×3 windows; of edge maps, or of the feature that the variant names.
+
+    From 0 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.fmi(a, a.T, np.maximum(a, a.T)), 2)
+    0.82
+    """
+    features = _features(images.stack, variant)
+    return sum_tiles(feature_information, features, 3) / (2 * features[0, 2:, 2:].size)

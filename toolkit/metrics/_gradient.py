@@ -11,6 +11,7 @@ from mfif.kernels.runtime.jit import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared
 from mfif.metrics._tiles import sum_tiles
+from mfif.metrics.scoring import Score
 
 XYDEAS = "Xydeas and Petrović, Electronics Letters 36(4), 2000"
 PETROVIC = "Petrović and Xydeas, ICCV, 2005"
@@ -52,36 +53,86 @@ def _budget(images: Images) -> dict[str, float]:
     reads="stack",
     least_size=3,
 )
-def q_abf(images: Images, variant: str = "") -> float:
-    """Edge preservation, weighted by edge strength. "kumar" adds up to 1 with `l_abf` and `n_abf`."""
+def q_abf(images: Images, variant: str = "") -> Score:
+    """Edge preservation, weighted by edge strength. "kumar" adds up to 1 with `l_abf` and `n_abf`.
+
+    From 0 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_abf(a, a.T, np.maximum(a, a.T)), 2)
+    0.53
+    """
     if variant == "kumar":
         return _budget(images)["kept"]
     return _preservation(images)["q_abf_vifb" if variant else "q_abf"]
 
 
 @metric(XYDEAS, (0, 1), "ZL", {"yliu": {"toolbox": "YL"}}, least_size=3)
-def q_g(images: Images, variant: str = "") -> float:
-    """Edge preservation, with every pixel weighing the same. "yliu" weighs by strength, like the paper."""
+def q_g(images: Images, variant: str = "") -> Score:
+    """Edge preservation, with every pixel weighing the same. "yliu" weighs by strength, like the paper.
+
+    From 0 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_g(a, a.T, np.maximum(a, a.T)), 2)
+    0.59
+    """
     return _preservation(images)["q_g_yliu" if variant else "q_g"]
 
 
 @metric(
     KUMAR, (0, 1), "LT", {"petrovic": {"paper": PETROVIC, "range": (0, 2)}}, direction="lower", least_size=3
 )
-def n_abf(images: Images, variant: str = "") -> float:
-    """Fusion artefacts: what is not preserved, where the fused image has a stronger edge than any source."""
+def n_abf(images: Images, variant: str = "") -> Score:
+    """Fusion artefacts: what is not preserved, where the fused image has a stronger edge than any source.
+
+    From 0 to 1. Lower is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.n_abf(a, a.T, np.maximum(a, a.T)), 2)
+    0.0
+    """
     return _budget(images)["added in 2005" if variant else "added"]
 
 
 @metric(PETROVIC, (0, 1), "LT", direction="lower", least_size=3)
-def l_abf(images: Images) -> float:
-    """Fusion loss: what is not preserved, where a source has an edge as strong as the fused image."""
+def l_abf(images: Images) -> Score:
+    """Fusion loss: what is not preserved, where a source has an edge as strong as the fused image.
+
+    From 0 to 1. Lower is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.l_abf(a, a.T, np.maximum(a, a.T)), 2)
+    0.45
+    """
     return _budget(images)["lost"]
 
 
 @metric("Wang and Liu, ICSP, 2008", (0, 3), "ZL", least_size=4)
-def q_m(images: Images) -> float:
-    """Preservation of details over two levels of the Haar transform."""
+def q_m(images: Images) -> Score:
+    """Preservation of details over two levels of the Haar transform.
+
+    From 0 to 3. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_m(a, a.T, np.maximum(a, a.T)), 2)
+    0.84
+    """
 
     def sums(tile: Array) -> list[list[float]]:
         half, *fine = haar_level(tile, DECAY)
@@ -99,8 +150,18 @@ def q_m(images: Images) -> float:
     direction="nearest zero",
     least_size=2,
 )
-def q_sf(images: Images) -> float:
-    """Error in spatial frequency: below 0 where detail is lost, above 0 where it is sharpened or noisy."""
+def q_sf(images: Images) -> Score:
+    """Error in spatial frequency: below 0 where detail is lost, above 0 where it is sharpened or noisy.
+
+    From -1 up. Nearest zero is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_sf(a, a.T, np.maximum(a, a.T)), 2)
+    -0.41
+    """
 
     def energies(tile: Array) -> tuple[float, float]:
         a, b, fused = tile**2

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Hashable
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Images:
     """(H, W) uint8."""
     wanted: Collection[str]
     """Every metric of this call, so that a pass over the images can serve all that need it."""
-    known: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
+    known: dict[Hashable, object] = dataclasses.field(default_factory=dict)
 
     @property
     def fused(self) -> Array:
@@ -37,7 +37,7 @@ def shared(function: Callable[..., T]) -> Callable[..., T]:
     def remembered(images: Images, *args: Hashable) -> T:
         if (function, args) not in images.known:
             images.known[function, args] = function(images, *args)
-        return images.known[function, args]
+        return cast(T, images.known[function, args])
 
     return remembered
 

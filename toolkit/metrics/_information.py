@@ -9,6 +9,7 @@ from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import parallel
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch
+from mfif.metrics.scoring import Score
 
 A, B, FUSED = 0, 1, -1
 LEVELS = np.arange(256)
@@ -58,14 +59,34 @@ def _with_fused(images: Images) -> list[tuple[float, float]]:
     {"vifb": {"toolbox": "VIFB", "range": (0, 16 * log(2))}},
     reads="stack",
 )
-def mi(images: Images, variant: str = "") -> float:
-    """Mutual information of each source with the fused image, summed; in bits, or for "vifb" in nats."""
+def mi(images: Images, variant: str = "") -> Score:
+    """Mutual information of each source with the fused image, summed; in bits, or for "vifb" in nats.
+
+    From 0 to 16. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.mi(a, a.T, np.maximum(a, a.T)), 2)
+    9.5
+    """
     return sum(mutual for mutual, _ in _with_fused(images)) * (log(2) if variant else 1)
 
 
 @metric("Hossny, Nahavandi and Creighton, Electronics Letters 44(18), 2008", (0, 2), "ZL", reads="stack")
-def q_mi(images: Images) -> float:
-    """Normalised mutual information of each source with the fused image, summed."""
+def q_mi(images: Images) -> Score:
+    """Normalised mutual information of each source with the fused image, summed.
+
+    From 0 to 2. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_mi(a, a.T, np.maximum(a, a.T)), 2)
+    1.29
+    """
     return sum(2 * mutual / apart for mutual, apart in _with_fused(images))
 
 
@@ -75,8 +96,18 @@ def q_mi(images: Images) -> float:
     "VIFB",
     direction="lower",
 )
-def ce(images: Images) -> float:
-    """Cross entropy: the mean divergence of the sources' histograms from that of the fused image."""
+def ce(images: Images) -> Score:
+    """Cross entropy: the mean divergence of the sources' histograms from that of the fused image.
+
+    Lower is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.ce(a, a.T, np.maximum(a, a.T)), 2)
+    0.33
+    """
     sources, fused = np.array([histogram(images, A), histogram(images, B)]), histogram(images, FUSED)
     return np.sum(sources * np.log2(sources / fused), where=sources * fused > 0) / 2
 
@@ -102,8 +133,18 @@ def _tsallis(images: Images, x: int, y: int, order: float) -> float:
         }
     },
 )
-def q_te(images: Images, variant: str = "") -> float:
-    """Tsallis mutual information; normalised, or for "cvejic" not."""
+def q_te(images: Images, variant: str = "") -> Score:
+    """Tsallis mutual information; normalised, or for "cvejic" not.
+
+    Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_te(a, a.T, np.maximum(a, a.T)), 2)
+    0.54
+    """
     order = 1.85 if variant else 0.43137
     total = _tsallis(images, A, FUSED, order) + _tsallis(images, B, FUSED, order)
     if variant:
@@ -113,8 +154,18 @@ def q_te(images: Images, variant: str = "") -> float:
 
 
 @metric("Wang, Shen and Jin, in Image Fusion: Algorithms and Applications, 2008", (0.8018, 1), "ZL")
-def q_ncie(images: Images) -> float:
-    """Nonlinear correlation information entropy."""
+def q_ncie(images: Images) -> Score:
+    """Nonlinear correlation information entropy.
+
+    From 0.8018 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_ncie(a, a.T, np.maximum(a, a.T)), 2)
+    0.85
+    """
     ab, af, bf = (_information(images, *pair)[0] / 8 for pair in ((A, B), (A, FUSED), (B, FUSED)))
     return 1 - entropy(np.linalg.eigvalsh([[1, ab, af], [ab, 1, bf], [af, bf, 1]]) / 3) / 8
 
@@ -133,8 +184,18 @@ def _covariance(images: Images, x: int, y: int) -> int:
     (-2, 2),
     "LT",
 )
-def scd(images: Images) -> float:
-    """Sum of the correlations of differences: of F − B with A, and of F − A with B."""
+def scd(images: Images) -> Score:
+    """Sum of the correlations of differences: of F − B with A, and of F − A with B.
+
+    From -2 to 2. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.scd(a, a.T, np.maximum(a, a.T)), 2)
+    1.37
+    """
     total = 0.0
     for x, y in (A, B), (B, A):
         difference = (

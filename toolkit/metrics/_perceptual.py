@@ -13,6 +13,7 @@ from mfif.metrics._images import Images, shared, stretch
 from mfif.metrics._spectral import filter_spectrum
 from mfif.metrics._statistics import edge_strength
 from mfif.metrics._tiles import gaussian, map_tiles, sum_tiles
+from mfif.metrics.scoring import Score
 
 _NOISE = {"viff": 0.005 * 255**2, "vif_sum": 2.0}
 
@@ -53,8 +54,18 @@ def _block_sums(values: Array) -> Array:
     direction="lower",
     least_size=3,
 )
-def q_cv(images: Images) -> float:
-    """Visible squared difference from the sources, weighted by their edges. It depends on the image size."""
+def q_cv(images: Images) -> Score:
+    """Visible squared difference from the sources, weighted by their edges. It depends on the image size.
+
+    From 0 up. Lower is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_cv(a, a.T, np.maximum(a, a.T)), 2)
+    1122.24
+    """
     stack = _stretched(images)
     visible = filter_spectrum(np.subtract(stack[:2], stack[2], dtype=np.int16), _mannos_sakrison, band=900)
     errors = map_tiles(lambda tile: _block_sums(tile**2), visible) / 256
@@ -63,8 +74,18 @@ def q_cv(images: Images) -> float:
 
 
 @metric("Chen and Blum, Image and Vision Computing 27(10), 2009", (0, 1), "ZL, YL, VIFB, MEFB")
-def q_cb(images: Images) -> float:
-    """Preservation of visible local contrast. It depends on the image size."""
+def q_cb(images: Images) -> Score:
+    """Preservation of visible local contrast. It depends on the image size.
+
+    From 0 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_cb(a, a.T, np.maximum(a, a.T)), 2)
+    0.55
+    """
     visible = filter_spectrum(_stretched(images), _difference_of_gaussians, band=1450)
     # The toolbox cuts these Gaussians off without scaling them back to a sum of 1.
     near, far = (
@@ -109,14 +130,34 @@ def _visual_information(images: Images) -> dict[str, Array]:
 
 
 @metric("Han, Cai, Cao and Xu, Information Fusion 14(2), 2013", (0, inf), "YL, MEFB", least_size=41)
-def viff(images: Images) -> float:
-    """Visual information fidelity for fusion. Boosted contrast takes it above 1."""
+def viff(images: Images) -> Score:
+    """Visual information fidelity for fusion. Boosted contrast takes it above 1.
+
+    From 0 up. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.viff(a, a.T, np.maximum(a, a.T)), 2)
+    0.18
+    """
     passed, there = _visual_information(images)["viff"][..., 0].T
     return np.average(passed / there, weights=[1, 0, 0.15, 1])
 
 
 @metric("Sheikh and Bovik, IEEE Transactions on Image Processing 15(2), 2006", (0, inf), "LT", least_size=41)
-def vif_sum(images: Images) -> float:
-    """Visual information fidelity of the fused image to each source, summed."""
+def vif_sum(images: Images) -> Score:
+    """Visual information fidelity of the fused image to each source, summed.
+
+    From 0 up. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.vif_sum(a, a.T, np.maximum(a, a.T)), 2)
+    0.57
+    """
     passed, there = _visual_information(images)["vif_sum"].sum(0)
     return np.sum(passed / there)

@@ -11,6 +11,7 @@ from mfif.kernels.runtime.threads import parallel, thread_count
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._tiles import gaussian, sum_tiles
+from mfif.metrics.scoring import Score
 
 
 def _filter_bank(shape: tuple[int, ...], centred: bool) -> tuple[Array, Array]:
@@ -74,8 +75,18 @@ def _correlation_sums(tile: Array) -> list[float]:
     least_size=11,
     default=False,
 )
-def q_p(images: Images, variant: str = "") -> float:
-    """Correlation of phase congruency and its moments. "yliu" differs only where a size is odd."""
+def q_p(images: Images, variant: str = "") -> Score:
+    """Correlation of phase congruency and its moments. "yliu" differs only where a size is odd.
+
+    From 0 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_p(a, a.T, np.maximum(a, a.T)), 2)
+    0.51
+    """
     shape = images.fused.shape
     bank, direction = _filter_bank(shape, centred=bool(variant))
     maps = np.empty((3, 3, *shape))

@@ -10,6 +10,7 @@ from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._information import FUSED, LEVELS, entropy, histogram
 from mfif.metrics._tiles import sum_tiles
+from mfif.metrics.scoring import Score
 
 
 def _squared_steps(tile: Array) -> Array:
@@ -27,8 +28,18 @@ def edge_strength(tile: Array, centre: float = 2.0) -> Array:
 @metric(
     "Roberts, van Aardt and Ahmed, Journal of Applied Remote Sensing 2, 2008", (0, 8), "VIFB", reads="stack"
 )
-def en(images: Images) -> float:
-    """Entropy of the fused image, in bits."""
+def en(images: Images) -> Score:
+    """Entropy of the fused image, in bits.
+
+    From 0 to 8. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.en(a, a.T, np.maximum(a, a.T)), 2)
+    7.44
+    """
     return entropy(histogram(images, FUSED))
 
 
@@ -39,8 +50,18 @@ def en(images: Images) -> float:
     {"yliu": {"toolbox": "YL", "range": (0, inf), "least_size": 2}},
     reads="stack",
 )
-def sd(images: Images, variant: str = "") -> float:
-    """Standard deviation of the fused image; for "yliu", the mean of those of its columns."""
+def sd(images: Images, variant: str = "") -> Score:
+    """Standard deviation of the fused image; for "yliu", the mean of those of its columns.
+
+    From 0 to 127.5. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.sd(a, a.T, np.maximum(a, a.T)), 2)
+    55.19
+    """
     if variant:
         return images.fused.std(axis=0, ddof=1).mean()
     shares = histogram(images, FUSED)
@@ -50,8 +71,18 @@ def sd(images: Images, variant: str = "") -> float:
 @metric(
     "Eskicioglu and Fisher, IEEE Transactions on Communications 43(12), 1995", (0, inf), "VIFB", reads="stack"
 )
-def sf(images: Images) -> float:
-    """Spatial frequency: the root mean square of the steps between neighbours in the fused image."""
+def sf(images: Images) -> Score:
+    """Spatial frequency: the root mean square of the steps between neighbours in the fused image.
+
+    From 0 up. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.sf(a, a.T, np.maximum(a, a.T)), 2)
+    17.95
+    """
     total = sum_tiles(lambda tile: _squared_steps(tile).sum(), images.stack[-1:], 3, "edge")
     return np.sqrt(total / images.fused.size)
 
@@ -64,8 +95,18 @@ def sf(images: Images) -> float:
     reads="stack",
     least_size=2,
 )
-def ag(images: Images, variant: str = "") -> float:
-    """Average gradient of the fused image, by central differences, or for "yliu" by forward ones."""
+def ag(images: Images, variant: str = "") -> Score:
+    """Average gradient of the fused image, by central differences, or for "yliu" by forward ones.
+
+    From 0 up. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.ag(a, a.T, np.maximum(a, a.T)), 2)
+    7.7
+    """
     height, width = images.fused.shape
     if variant:
         total = sum_tiles(lambda tile: np.sqrt(_squared_steps(tile) / 2).sum(), images.stack[-1:], 3, "edge")
@@ -81,6 +122,16 @@ def ag(images: Images, variant: str = "") -> float:
 
 
 @metric("Rajalingam and Priya, IJESI, 2018", (0, inf), "VIFB", reads="stack")
-def ei(images: Images) -> float:
-    """Edge intensity: the mean Sobel strength of the fused image."""
+def ei(images: Images) -> Score:
+    """Edge intensity: the mean Sobel strength of the fused image.
+
+    From 0 up. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.ei(a, a.T, np.maximum(a, a.T)), 2)
+    74.92
+    """
     return sum_tiles(lambda tile: edge_strength(tile).sum(), images.stack[-1:], 3, "edge") / images.fused.size

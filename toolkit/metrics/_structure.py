@@ -7,10 +7,11 @@ import numpy as np
 from mfif.kernels.metrics.similarity import similarity_sums
 from mfif.kernels.metrics.windows import moments
 from mfif.kernels.runtime.jit import Array
-from mfif.metrics._define import metric
+from mfif.metrics._define import Changes, metric
 from mfif.metrics._images import Images, shared
 from mfif.metrics._statistics import edge_strength
 from mfif.metrics._tiles import gaussian, map_tiles, sum_tiles
+from mfif.metrics.scoring import Score
 
 PIELLA = "Piella and Heijmans, ICIP, 2003"
 WANG = "Wang, Bovik, Sheikh and Simoncelli, IEEE Transactions on Image Processing 13(4), 2004"
@@ -32,7 +33,7 @@ _WANG = _Window(tuple(gaussian(11, 1.5)), 2.55**2, 7.65**2)
 _YANG = _Window(tuple(gaussian(7, 1.5)), 2e-16, 2e-16)
 _PIELLA = _Window((1 / 8,) * 8, 255e-6**2, 255e-6**2)
 _CVEJIC = _Window((1 / 8,) * 8, 2e-16, 2e-16)
-_YLIU = {"yliu": {"toolbox": "YL", "least_size": 8}}
+_YLIU: dict[str, Changes] = {"yliu": {"toolbox": "YL", "least_size": 8}}
 
 
 @shared
@@ -49,22 +50,52 @@ def _means(images: Images, window: _Window, edges: bool = False) -> dict[str, fl
 
 
 @metric(PIELLA, (-1, 1), "ZL", _YLIU, least_size=11)
-def q_s(images: Images, variant: str = "") -> float:
-    """Similarity to the locally more salient source. "yliu" has the paper's 8×8 window."""
+def q_s(images: Images, variant: str = "") -> Score:
+    """Similarity to the locally more salient source. "yliu" has the paper's 8×8 window.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_s(a, a.T, np.maximum(a, a.T)), 2)
+    0.68
+    """
     return _means(images, _PIELLA if variant else _WANG)["piella"]
 
 
-@metric(PIELLA, (-1, 1), "ZL", _YLIU | {"edge": {"toolbox": "MEFB"}}, least_size=11)
-def q_w(images: Images, variant: str = "") -> float:
-    """`q_s` with salient windows weighing more. "edge" scores the edge images instead."""
+@metric(PIELLA, (-1, 1), "ZL", {**_YLIU, "edge": {"toolbox": "MEFB"}}, least_size=11)
+def q_w(images: Images, variant: str = "") -> Score:
+    """`q_s` with salient windows weighing more. "edge" scores the edge images instead.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_w(a, a.T, np.maximum(a, a.T)), 2)
+    0.56
+    """
     if variant == "edge":
         return _means(images, _WANG, True)["weighted"]
     return _means(images, _PIELLA if variant else _WANG)["weighted"]
 
 
 @metric(PIELLA, (-1, 1), "ZL", _YLIU, least_size=11)
-def q_e(images: Images, variant: str = "") -> float:
-    """`q_w` of the images times `q_w` of their edges."""
+def q_e(images: Images, variant: str = "") -> Score:
+    """`q_w` of the images times `q_w` of their edges.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_e(a, a.T, np.maximum(a, a.T)), 2)
+    0.21
+    """
     window = _PIELLA if variant else _WANG
     return _means(images, window)["weighted"] * _means(images, window, True)["weighted"]
 
@@ -76,20 +107,50 @@ def q_e(images: Images, variant: str = "") -> float:
     _YLIU,
     least_size=7,
 )
-def q_c(images: Images, variant: str = "") -> float:
-    """Similarity to the source that locally covaries more with the fused image. "yliu" follows the paper."""
+def q_c(images: Images, variant: str = "") -> Score:
+    """Similarity to the source that locally covaries more with the fused image. "yliu" follows the paper.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_c(a, a.T, np.maximum(a, a.T)), 2)
+    0.66
+    """
     return _means(images, _CVEJIC)["clipped"] if variant else _means(images, _YANG)["cvejic"]
 
 
 @metric("Yang, Zhang, Wang and Liu, Information Fusion 9(2), 2008", (-1, 1), "YL", least_size=7)
-def q_y(images: Images) -> float:
-    """Similarity to both sources where they agree, and to the closer one where they do not."""
+def q_y(images: Images) -> Score:
+    """Similarity to both sources where they agree, and to the closer one where they do not.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.q_y(a, a.T, np.maximum(a, a.T)), 2)
+    0.93
+    """
     return _means(images, _YANG)["yang"]
 
 
 @metric(WANG, (-2, 2), "VIFB", least_size=11)
-def ssim_sum(images: Images) -> float:
-    """SSIM of each source with the fused image, summed."""
+def ssim_sum(images: Images) -> Score:
+    """SSIM of each source with the fused image, summed.
+
+    From -2 to 2. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.ssim_sum(a, a.T, np.maximum(a, a.T)), 2)
+    1.13
+    """
     return _means(images, _WANG)["plain"]
 
 
@@ -126,8 +187,18 @@ def _halve(tile: Array) -> Array:
     "LT, MEFB",
     least_size=44,
 )
-def mef_ssim(images: Images) -> float:
-    """Similarity, over three scales, to patches with the sources' best contrast and structure."""
+def mef_ssim(images: Images) -> Score:
+    """Similarity, over three scales, to patches with the sources' best contrast and structure.
+
+    From -1 to 1. Higher is better. See `evaluate` for the parameters, and `describe` for the paper.
+
+    Examples
+    --------
+    >>> import mfif, numpy as np, skimage.data
+    >>> a = skimage.data.camera()[100:164, 200:264]
+    >>> round(mfif.metrics.mef_ssim(a, a.T, np.maximum(a, a.T)), 2)
+    0.85
+    """
     stack, product = images.stack, 1.0
     for scale, exponent in enumerate((0.0448, 0.2856, 0.3001)):
         if scale:

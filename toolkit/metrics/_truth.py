@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfif.kernels.runtime.jit import Array
-from mfif.metrics._evaluate import METRICS, Metric, score
 from mfif.metrics._images import Images
-from mfif.metrics._levels import Colour
 from mfif.metrics._structure import WANG
 from mfif.metrics._tiles import sum_tiles
+from mfif.metrics.levels import Colour
+from mfif.metrics.scoring import METRICS, Metric, score
 
 
-def psnr(truth: Any, fused: Any, *, colour: Colour = "grey", data_range: float | None = None) -> float:
+def psnr(
+    truth: ArrayLike, fused: ArrayLike, *, colour: Colour = "grey", data_range: float | None = None
+) -> float:
     """Peak signal-to-noise ratio against the ground truth, on the levels 0..255.
 
     Parameters
@@ -40,7 +42,9 @@ def psnr(truth: Any, fused: Any, *, colour: Colour = "grey", data_range: float |
     return score([], ("fused", fused), ["psnr"], ("truth", truth), colour, data_range)["psnr"]
 
 
-def ssim(truth: Any, fused: Any, *, colour: Colour = "grey", data_range: float | None = None) -> float:
+def ssim(
+    truth: ArrayLike, fused: ArrayLike, *, colour: Colour = "grey", data_range: float | None = None
+) -> float:
     """Structural similarity to the ground truth, under the paper's 11×11 Gaussian window.
 
     The parameters are those of `psnr`.

@@ -2,10 +2,11 @@
 
 import math
 import os
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from mfif import filters
@@ -22,7 +23,7 @@ CLASSICAL = {
 }
 
 
-def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None) -> Figure:
+def feature_maps(a: ArrayLike, b: ArrayLike, *, model: str | os.PathLike[str] | None = None) -> Figure:
     """Draw a pair's feature maps before and after each edge-aware layer, beside classical maps.
 
     Of each layer, the feature that differs most between the two frames' branches is shown. The classical
@@ -41,8 +42,8 @@ def feature_maps(a: Any, b: Any, *, model: str | os.PathLike[str] | None = None)
     >>> import numpy as np, mfif
     >>> figure = mfif.plot.feature_maps(*np.random.default_rng(0).random((2, 64, 64)))
     """
-    a, b = read_frames(as_source([a, b]), 0, "cpu")
-    network, height, width = network_on_pair(a, b, model)
+    near, far = read_frames(as_source([a, b]), 0, "cpu")
+    network, height, width = network_on_pair(near, far, model)
 
     greys = [planes[0, :3, :height, :width].mean(0) / 4 for planes in network.inputs]
     first, second = (abs(ndimage.laplace(grey)) for grey in greys)
@@ -74,6 +75,6 @@ def _odd(features: Array) -> Array:
     return features if len(features) == 1 else np.subtract(*np.split(features, 2))
 
 
-def _signed(axes: Any, values: Array, title: str) -> None:
+def _signed(axes: Axes, values: Array, title: str) -> None:
     limit = float(np.quantile(abs(values), 0.98)) or 1.0
     show(axes, values, title, cmap="RdBu_r", vmin=-limit, vmax=limit)

@@ -1,17 +1,19 @@
 """Filters side by side."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from mfif.comparison._text import printable
-from mfif.comparison._views import as_rgb
+from mfif.comparison.text import printable
+from mfif.comparison.views import as_rgb
 from mfif.plot._panels import displayable, new_figure, show
 
 
-def filters(image: Any, results: Mapping[str, Any], *, row: int | None = None) -> Figure:
+def filters(
+    image: ArrayLike, results: Mapping[str, ArrayLike | Callable[..., ArrayLike]], *, row: int | None = None
+) -> Figure:
     """Draw an image beside filtered versions of it, above their profiles along one scan line.
 
     Parameters

@@ -1,17 +1,17 @@
 """One fusion at a glance."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from mfif import Fusion
-from mfif.comparison._views import as_rgb, spread_evenly
+from mfif.comparison.views import as_rgb, spread_evenly
 from mfif.plot._panels import displayable, new_figure, show
 
 
-def fusion(sources: Sequence[Any], result: Fusion) -> Figure:
+def fusion(sources: Sequence[ArrayLike], result: Fusion) -> Figure:
     """Draw the sources, the decision map and the fused image.
 
     Parameters

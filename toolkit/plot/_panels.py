@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from numpy.typing import ArrayLike
 
-from mfif.comparison._text import printable
+from mfif.comparison.text import printable
 from mfif.core.arrays import as_image
 from mfif.kernels.runtime.jit import Array
 
@@ -15,7 +17,7 @@ PANEL = 2.6
 """The longer side of a panel, in inches."""
 
 
-def displayable(images: Sequence[tuple[str, Any]], reference: int) -> list[Array]:
+def displayable(images: Sequence[tuple[str, ArrayLike]], reference: int) -> list[Array]:
     """Check named images of one size, and bring them to uint8 in the scale of the first `reference` ones.
 
     Dim 16-bit data and floats beyond 0..1 are stretched, so that they can be seen.
@@ -46,7 +48,7 @@ def new_figure(shape: Sequence[int], rows: float, columns: float, panel: float =
     return Figure((columns * width, rows * (height + 0.45)), layout="constrained")
 
 
-def show(axes: Axes, picture: Array, title: str, **options: Any) -> Any:
+def show(axes: Axes, picture: Array, title: str, **options: Any) -> AxesImage:
     """Draw a picture under a title that stays text."""
     axes.set_axis_off()
     axes.set_title(printable(title), fontsize=10, parse_math=False)

@@ -1,9 +1,10 @@
 """Users' images as the levels 0..255, on which the metrics and their rules for ties are defined."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfif.core.arrays import check_layout, not_finite, positive
 from mfif.kernels.metrics.levels import to_grey
@@ -24,7 +25,7 @@ def check_colour(colour: str) -> None:
         raise ValueError(f"colour is {colour!r}; pass 'grey' or 'channels'")
 
 
-def to_levels(image: Any, name: str, data_range: float | None) -> Array:
+def to_levels(image: ArrayLike, name: str, data_range: float | None) -> Array:
     """Return an image as uint8, without an opaque alpha channel. It may be a view of the input."""
     array = np.asarray(image)
     if array.dtype.kind not in "buif":
@@ -64,7 +65,7 @@ def _quantise(array: Array, name: str, data_range: float | None) -> Array:
     return levels
 
 
-def stack_levels(images: Sequence[tuple[str, Any]], colour: str, data_range: float | None) -> Array:
+def stack_levels(images: Sequence[tuple[str, ArrayLike]], colour: str, data_range: float | None) -> Array:
     """Return named images as (C, N, H, W) uint8, where C is 1 under the grey rule."""
     check_colour(colour)
     axes = 2 if colour == "grey" else 3

@@ -5,12 +5,18 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
 
 import mfif
-from mfif.metrics._levels import COLOUR_RULES
+from mfif.metrics.levels import COLOUR_RULES
 
-FORMAT_VERSION = 1
+SCORE_FORMAT = 1
+"""The version of what `mfif metrics` prints."""
+TABLE_FORMAT = 2
+"""The version of a comparison's tables. 2 added kinds of row to the CSV, and the column of data sets."""
+
+FORMATS = {".txt": "text", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+_FORMULA = r"(?=\s*[-+=@])"
 
 _LATEX = {
     **{char: "\\" + char for char in "#$%&_{}"},
@@ -24,24 +30,31 @@ _LATEX = {
 }
 
 
-def stamp(colour: str) -> dict[str, Any]:
+def format_of(path: Path) -> str:
+    """Return the format that a file's suffix stands for."""
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"cannot tell what to write to {path}; end its name with {', '.join(FORMATS)}")
+    return FORMATS[path.suffix.lower()]
+
+
+def stamp(colour: str, format: int = SCORE_FORMAT, version: str = mfif.__version__) -> dict[str, object]:
     """Return what a reader needs to reproduce a stored table."""
-    return {"colour": colour, "mfif": mfif.__version__, "format": FORMAT_VERSION}
+    return {"colour": colour, "mfif": version, "format": format}
 
 
-def stamp_line(colour: str) -> str:
+def stamp_line(colour: str, format: int = SCORE_FORMAT, version: str = mfif.__version__) -> str:
     """Return `stamp` as a sentence."""
-    return f"mfif {mfif.__version__}, table format {FORMAT_VERSION}; {COLOUR_RULES[colour]}."
+    return f"mfif {version}, table format {format}; {COLOUR_RULES[colour]}."
 
 
-def printable(text: Any) -> str:
+def printable(text: object) -> str:
     """Spell out control characters, and the bytes of a file name that are not UTF-8."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 def for_markdown(text: str) -> str:
     """Escape Markdown and the HTML that it may hold. An underscore within a word is plain already."""
-    return re.sub(r"[\\`*\[\]<>|&~$#@:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    return re.sub(r"[\\`*\[\]<>|&~$#@]|:(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
 
 
 def for_latex(text: str) -> str:
@@ -49,12 +62,12 @@ def for_latex(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in printable(text))
 
 
-def as_csv(rows: Iterable[Iterable[Any]]) -> str:
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
     """Return CSV in which no text is a formula, and NaN is an empty cell."""
 
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         if isinstance(value, str):
-            return re.sub(r"^(?=\s*[-+=@])", "'", printable(value))
+            return re.sub(f"^{_FORMULA}", "'", printable(value))
         return value if value == value else ""
 
     buffer = io.StringIO()
@@ -63,6 +76,11 @@ def as_csv(rows: Iterable[Iterable[Any]]) -> str:
         map(cell, r) for r in rows
     )
     return buffer.getvalue()
+
+
+def from_cell(text: str) -> str:
+    """Undo the apostrophe that `as_csv` puts before a formula."""
+    return re.sub(f"^'{_FORMULA}", "", text)
 
 
 def as_columns(rows: Sequence[Sequence[str]], align: str) -> str:

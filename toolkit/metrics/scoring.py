@@ -3,15 +3,18 @@
 import dataclasses
 import difflib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfif.kernels.runtime.jit import Array
 from mfif.metrics._images import Images
-from mfif.metrics._levels import Colour, stack_levels
+from mfif.metrics.levels import Colour, stack_levels
 
 Direction = Literal["higher", "lower", "nearest zero"]
+Score = float | Array
+"""One number, perhaps as NumPy's."""
 
 TOOLBOXES = {
     "ZL": "Z. Liu's imageFusionMetrics",
@@ -33,7 +36,7 @@ class Metric:
     """The bounds for two sources."""
     toolbox: str
     """Whose numbers it reproduces: keys of `TOOLBOXES`, with commas between them."""
-    compute: Callable[[Images], Any] = dataclasses.field(repr=False)
+    compute: Callable[[Images], Score] = dataclasses.field(repr=False)
     direction: Direction = "higher"
     """Which values are better."""
     reads: Literal["pair", "stack", "truth"] = "pair"
@@ -42,8 +45,10 @@ class Metric:
     """The least height and width."""
     default: bool = True
     """Whether `evaluate` includes it unasked."""
-    average: Callable[[Sequence[float]], Any] = dataclasses.field(default=np.mean, repr=False)
+    average: Callable[[Sequence[float]], float | np.floating] = dataclasses.field(default=np.mean, repr=False)
     """How the channels' scores become one."""
+    variant: str = ""
+    """The suffix of a rival definition's name."""
 
     @property
     def origin(self) -> str:
@@ -54,10 +59,15 @@ class Metric:
         """Tell whether it is defined for that many sources, with or without a ground truth."""
         return {"pair": sources == 2, "stack": True, "truth": truth}[self.reads]
 
-    def loss(self, values: Any) -> Array:
+    def loss(self, values: ArrayLike) -> Array:
         """Turn scores into numbers of which the lowest is the best."""
-        values = np.asarray(values, np.float64)
-        return {"higher": -values, "lower": values, "nearest zero": abs(values)}[self.direction]
+        return loss(values, self.direction)
+
+
+def loss(values: ArrayLike, direction: Direction) -> Array:
+    """Turn scores into numbers of which the lowest is the best."""
+    scores = np.asarray(values, np.float64)
+    return {"higher": -scores, "lower": scores, "nearest zero": abs(scores)}[direction]
 
 
 METRICS: dict[str, Metric] = {}
@@ -102,15 +112,18 @@ def _choose(metrics: str | Iterable[str] | None, sources: int, truth: bool) -> l
 
 
 def evaluate(
-    sources: Iterable[Any],
-    fused: Any,
+    sources: Iterable[ArrayLike],
+    fused: ArrayLike,
     metrics: str | Iterable[str] | None = None,
     *,
-    truth: Any = None,
+    truth: ArrayLike | None = None,
     colour: Colour = "grey",
     data_range: float | None = None,
 ) -> dict[str, float]:
     """Score a fused image by several metrics, working out what they share only once.
+
+    Each metric is also a function of a pair, such as ``q_g(a, b, fused, variant="yliu")``, which takes
+    `colour` and `data_range` too.
 
     Parameters
     ----------
@@ -148,10 +161,10 @@ def evaluate(
 
 
 def score(
-    sources: Sequence[tuple[str, Any]],
-    fused: tuple[str, Any],
+    sources: Sequence[tuple[str, ArrayLike]],
+    fused: tuple[str, ArrayLike],
     metrics: str | Iterable[str] | None,
-    truth: tuple[str, Any] | None,
+    truth: tuple[str, ArrayLike] | None,
     colour: str,
     data_range: float | None,
 ) -> dict[str, float]:
@@ -170,4 +183,4 @@ def score(
     wanted = {metric.name for metric in chosen}
     channels = [Images(stack[: len(sources) + 1], stack[-1] if truth else None, wanted) for stack in planes]
     with np.errstate(all="ignore"):
-        return {m.name: float(m.average([m.compute(images) for images in channels])) for m in chosen}
+        return {m.name: float(m.average([float(m.compute(images)) for images in channels])) for m in chosen}
