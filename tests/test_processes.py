@@ -66,10 +66,11 @@ def test_works_where_no_folder_can_hold_the_cache():
             raise PermissionError
 
         caching._CacheLocator.ensure_cache_path = refuse  # Permissions would not stop a test run as root.
-        from mfif.kernels.domain_transform import weights
-        print(mfif.filters.domain_transform(np.ones((9, 9), "f"), 3, 1).sum(), type(weights._weights._cache))
+        from mfif.kernels.runtime import value_check as check
+        from mfif.kernels.runtime.backend import CPU
+        print(check.all_within(CPU, np.ones(9), 2), type(check._all_within.for_python._cache))
     """
-    assert python(code) == "81.0 <class 'numba.core.caching.NullCache'>\n"
+    assert python(code) == "True <class 'numba.core.caching.NullCache'>\n"
 
 
 def test_import_loads_nothing_heavy():

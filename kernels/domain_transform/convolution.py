@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, formula, intp, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import pick, sums_before, vectors
 from mfif.kernels.simd.rows import cache_aligned, read_rows, written_rows
-from mfif.kernels.simd.transposed import Edges, link, new_sheet, turn
+from mfif.kernels.simd.transposed import Edges, new_buffer, transpose_plane, weigh_links
 from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, splat, store, where_less
 
 # Distances are in box radii. No box crosses a gap this long, so longer ones are cut to it.
@@ -48,11 +48,11 @@ def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], i
     """Return an (H, W, C) image after a pass for each of `radii`. `ratio` is σs/σr in the guide's units."""
     height, width, channels = image.shape
     # After a row's channels come its distances to the right and downwards.
-    sheet, edges = new_sheet(height, channels + 2, width), Edges.of(guide, ratio, decaying=False)
-    read_rows(image, sheet, 0, sheet[0].size, sheet.shape[2])
+    buffer, edges = new_buffer(height, channels + 2, width), Edges.of(guide, ratio, decaying=False)
+    read_rows(image, buffer, 0, buffer[0].size, buffer.shape[2])
 
     def distances(start: int, stop: int) -> None:
-        link(edges, edges.new_rows(), sheet, 0, start, stop, 0, width)
+        weigh_links(edges, edges.new_rows(), buffer, 0, start, stop, 0, width)
 
     parallel(distances, height, cost=guide[0].size)
 
@@ -66,22 +66,22 @@ def convolve(image: Array, guide: Array, ratio: float, radii: Iterable[float], i
         return _Line(gaps, places, table, np.zeros(blocks), pairs, found, ends)
 
     def rows(scale: float, start: int, stop: int) -> None:
-        _rows(sheet, width, channels, scale, interpolate, line(width, start), start, stop)
+        _rows(buffer, width, channels, scale, interpolate, line(width, start), start, stop)
 
     def columns(scale: float, start: int, stop: int) -> None:
-        strip = new_sheet(LANES, channels + 1, height)
-        _columns(sheet, height, width, scale, interpolate, line(height, start), strip, start, stop)
+        strip = new_buffer(LANES, channels + 1, height)
+        _columns(buffer, height, width, scale, interpolate, line(height, start), strip, start, stop)
 
     for radius in radii:
         scale = float32(1 / min(max(radius, 1e-10), 1e10))
         parallel(rows, height, scale, cost=4 * width * channels)
         parallel(columns, -(-width // LANES), scale, cost=4 * LANES * height * channels)
-    return written_rows(image, sheet, sheet[0].size, sheet.shape[2])
+    return written_rows(image, buffer, buffer[0].size, buffer.shape[2])
 
 
 @lean_kernel
 def _columns(
-    sheet: Array,
+    buffer: Array,
     height: int,
     width: int,
     scale: float,
@@ -91,18 +91,20 @@ def _columns(
     start: int,
     stop: int,
 ) -> None:
-    channels, pitch, step = sheet.shape[1] - 2, sheet.shape[2], strip.shape[2]
+    channels, pitch, step = buffer.shape[1] - 2, buffer.shape[2], strip.shape[2]
     for x in range(start * LANES, stop * LANES, LANES):
         for plane in range(channels + 1):
-            turn(sheet, (plane + (plane == channels)) * pitch + x, height, LANES, strip, plane * step)
-        _rows(strip, height, channels, scale, interpolate, line, intp(0), min(LANES, width - x))
+            transpose_plane(
+                buffer, (plane + (plane == channels)) * pitch + x, height, LANES, strip, plane * step
+            )
+        _rows(strip, height, channels, scale, interpolate, line, 0, min(LANES, width - x))
         for plane in range(channels):
-            turn(strip, plane * step, LANES, height, sheet, plane * pitch + x)
+            transpose_plane(strip, plane * step, LANES, height, buffer, plane * pitch + x)
 
 
 @lean_kernel
 def _rows(
-    sheet: Array,
+    buffer: Array,
     width: int,
     channels: int,
     scale: float,
@@ -111,34 +113,34 @@ def _rows(
     start: int,
     stop: int,
 ) -> None:
-    _, planes, pitch = sheet.shape
+    _, planes, pitch = buffer.shape
     blocks, ends = -(-width // LANES), vectors(line.ends)
-    lower, upper = intp(0), intp(1)  # Numba would compile a function again for each literal.
+    lower, upper = 0, 1
     for row in range(start * planes * pitch, stop * planes * pitch, planes * pitch):
-        _measure(sheet, row + channels * pitch, width, scale, line)
-        middle = _search(line, blocks, lower, intp(0))
+        _measure(buffer, row + channels * pitch, width, scale, line)
+        middle = _search(line, blocks, lower, 0)
         last = _search(line, blocks, upper, middle)
         for at in range(row, row + channels * pitch, pitch):
-            _integrate(sheet, at, width, interpolate, line)
-            _look_up(line, lower, intp(0), middle, interpolate)
+            _integrate(buffer, at, width, interpolate, line)
+            _look_up(line, lower, 0, middle, interpolate)
             _look_up(line, upper, middle, last, interpolate)
             for block in range(blocks):
                 i = 4 * (block + 1)
                 box = ends[i + 1] - ends[i]
                 mean = box * 0.5 if interpolate else box / (ends[i + 3] - ends[i + 2])
-                store(sheet, at + block * LANES, mean, LANES)
-                prefetch(sheet, at + block * LANES + planes * pitch)
+                store(buffer, at + block * LANES, mean, LANES)
+                prefetch(buffer, at + block * LANES + planes * pitch)
 
 
 @lean_kernel
-def _measure(sheet: Array, at: int, width: int, scale: float, line: _Line) -> None:
+def _measure(buffer: Array, at: int, width: int, scale: float, line: _Line) -> None:
     """Fill `gaps`, `places` and `bases` from the distances at flat index `at`."""
     gaps, places, distance = vectors(line.gaps), vectors(line.places), 0.0
     for block in range(-(-width // LANES) + 2):
         x = (block - 1) * LANES
         gap = splat(FAR)
         if 0 <= x < width - 1:
-            gap = load(sheet, at + x, width - 1 - x) * scale
+            gap = load(buffer, at + x, width - 1 - x) * scale
             gap = where_less(0, gap, gap, FAR)
         gaps[block] = gap
         places[block], total = sums_before(min(gap, FAR))
@@ -176,15 +178,15 @@ def _search(line: _Line, blocks: int, side: int, pair: int) -> int:
 
 
 @lean_kernel
-def _integrate(sheet: Array, at: int, width: int, interpolate: bool, line: _Line) -> None:
+def _integrate(buffer: Array, at: int, width: int, interpolate: bool, line: _Line) -> None:
     """Fill `table` and `bases` from the values at flat index `at`."""
     gaps, table, integral = vectors(line.gaps), vectors(line.table), 0.0
     for block in range(-(-width // LANES) + 2):
         x = (block - 1) * LANES
         if 0 <= x < width - LANES:
-            value, area = load(sheet, at + x, LANES), load(sheet, at + x + 1, LANES)
+            value, area = load(buffer, at + x, LANES), load(buffer, at + x + 1, LANES)
         else:
-            value, area = _clamped(sheet, at, x, width), _clamped(sheet, at, x + 1, width)
+            value, area = _clamped(buffer, at, x, width), _clamped(buffer, at, x + 1, width)
         if interpolate:
             following, length = area, min(gaps[block], FAR)
             half_slope = (following - value) * 0.5 / gaps[block]
@@ -199,11 +201,11 @@ def _integrate(sheet: Array, at: int, width: int, interpolate: bool, line: _Line
 
 
 @formula
-def _clamped(sheet: Array, at: int, x: int, width: int) -> Vector:
+def _clamped(buffer: Array, at: int, x: int, width: int) -> Vector:
     """Return 16 values of a row from `x` on, with its first and last value repeated outside it."""
     first = min(max(x, 0), width - 1)
     lanes = sums_before(splat(1))[0] + (x - first)
-    return pick(load(sheet, at + first, width - first), min(max(lanes, 0), width - 1 - first))
+    return pick(load(buffer, at + first, width - first), min(max(lanes, 0), width - 1 - first))
 
 
 @lean_kernel

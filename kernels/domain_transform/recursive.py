@@ -29,9 +29,9 @@ from mfif.kernels.domain_transform.formulas import (
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
 from mfif.kernels.runtime.jit import Array, Constant, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.cross_lane import registers, retyped
+from mfif.kernels.simd.cross_lane import registers
 from mfif.kernels.simd.rows import cache_aligned, load_raw, raw, store_raw
-from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, repeat, splat, store, transpose
+from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, repeat, splat, store, store_as, transpose
 
 BLOCK = LANES * LANES
 STRIP = SEGMENT * LANES
@@ -112,13 +112,13 @@ def _visit(visit: _Visit, start: int, stop: int) -> None:
             _read_down(visit, tile)
             _finish_up(visit, tile)
             if visit.more:
-                _turn(visit.band, tile, HORIZONTAL)
+                _transpose_tile(visit.band, tile, HORIZONTAL)
                 _filter_rows(visit, tile, True)
         if visit.more:
             for number in range(tiles - 1, -1, -1):
                 tile = _locate(visit, band, number)
                 _filter_rows(visit, tile, False)
-                _turn(visit.band, tile, PIXELS)
+                _transpose_tile(visit.band, tile, PIXELS)
                 _write_and_summarise(visit, tile)
 
 
@@ -193,7 +193,7 @@ def _finish_up(visit: _Visit, tile: _Tile) -> None:
 
 
 @inner_kernel
-def _turn(band: Array, tile: _Tile, first: int) -> None:
+def _transpose_tile(band: Array, tile: _Tile, first: int) -> None:
     """Transpose the blocks of a tile's strips from `first` on. A short band has no lower ones."""
     for at in range(tile.at + first, tile.at + band.shape[1], BLOCK if tile.rows > LANES else STRIP):
         transpose(band, at, LANES, band, at, LANES)
@@ -201,7 +201,7 @@ def _turn(band: Array, tile: _Tile, first: int) -> None:
 
 @inner_kernel
 def _filter_rows(visit: _Visit, tile: _Tile, forward: bool) -> None:
-    """Run along the 16 pixels of a turned tile, in its upper and its lower blocks at once."""
+    """Run along the 16 pixels of a transposed tile, in its upper and its lower blocks at once."""
     band, depth, last = visit.band, len(visit.channels), registers()
     for chain in range(2 * depth):
         last[chain] = load(band, PIXELS + chain * LANES, LANES)
@@ -223,7 +223,6 @@ def _write_and_summarise(visit: _Visit, tile: _Tile) -> None:
     """Write a tile whose rows are filtered, and summarise its columns for the iteration that has begun."""
     _, target, weights, summaries, band, channels, done, _ = visit
     depth, width, links = len(channels), weights.shape[3], tile.at + VERTICAL
-    floats = retyped(target, np.float32)
     if done:
         for at in range(links, links + (tile.rows + 1) * LANES, LANES):
             store(band, at, squared(load(band, at, LANES), 1), LANES)
@@ -233,8 +232,8 @@ def _write_and_summarise(visit: _Visit, tile: _Tile) -> None:
         for row in range(tile.rows):
             value = load(band, tile.at + PIXELS + part * STRIP + row * LANES, LANES)
             to = tile.pixel + row * width * depth + part * LANES
-            prefetch(floats, to - AHEAD * depth)
-            store(floats, to, value, tile.room * depth - part * LANES)
+            prefetch(target, (to - AHEAD * depth) * 4)
+            store_as(target, np.float32, to, value, tile.room * depth - part * LANES)
             before, after = after, repeat(load(band, links + (row + 1) * LANES, LANES), channels, part)
             summary = absorb(summary, value, before, after)
         for slot in range(SUMMARY):

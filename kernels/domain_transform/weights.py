@@ -7,10 +7,11 @@ import numpy as np
 
 from mfif.kernels.domain_transform.formulas import Sigmas, first_decay, flush, gastal_distance, wang_distance
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, inner_kernel, intp, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
+from mfif.kernels.simd.exponential import LOG2_E, SINGLE, exp2
 from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch
-from mfif.kernels.simd.vectors import LANES, Vector, exp, load, splat, store
+from mfif.kernels.simd.vectors import LANES, Vector, load, splat, store
 
 
 @has_cuda_form
@@ -26,7 +27,7 @@ def weights(
     result = cache_aligned((count, 2, height, width), make=np.empty)
     maps = np.array(sigmas, np.float32).reshape(1, 2, 1, 1) if isinstance(sigmas, tuple) else sigmas
     source = raw(guide.reshape(-1, width, channels))
-    settings = float32(first_decay(iterations)), wang, float32(scale)
+    settings = float32(first_decay(iterations) * LOG2_E), wang, float32(scale)
 
     def band(start: int, stop: int) -> None:
         rows = cache_aligned((3, planes * channels, row_pitch(width + 2)))
@@ -64,7 +65,12 @@ def _weights(
                     sigma_s = load(sigmas, first + x, width - x)
                     sigma_r = load(sigmas, first + area + x, width - x)
                 distance = _distance(rows, here + x, near + x, far + x, scale, sigma_s, sigma_r, wang)
-                store(result, first + axis * area + x, flush(exp(decay / sigma_s * distance)), width - x)
+                store(
+                    result,
+                    first + axis * area + x,
+                    flush(exp2(decay / sigma_s * distance, SINGLE)),
+                    width - x,
+                )
 
 
 @inner_kernel
@@ -72,10 +78,10 @@ def _read(guide: Array, n: int, height: int, y: int, rows: Array) -> None:
     """Put row `y` of each of guide `n`'s planes into ``rows[y % 3]``. The last row and column repeat."""
     _, width, channels, _ = guide.shape
     _, guides, step = rows.shape
-    planes, zero = guides // channels, intp(0)  # A literal would have `read_row` compiled again.
+    planes = guides // channels
     for plane in range(planes):
         row, to = (n * planes + plane) * height + min(y, height - 1), y % 3 * guides + plane * channels
-        read_row(guide, row, zero, width, rows, to * step, step)
+        read_row(guide, row, 0, width, rows, to * step, step)
     for c in range(guides):
         rows[y % 3, c, width] = rows[y % 3, c, width + 1] = rows[y % 3, c, width - 1]
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, formula, intp, lean_kernel
+from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.cross_lane import weight_exp2
+from mfif.kernels.simd.exponential import ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
@@ -47,7 +47,7 @@ def bilateral(image: Array, guide: Array, sigma_s: float, sigma_r: float, radius
 
 @formula
 def _reflect(index: int, size: int) -> int:
-    """Fold any index into ``range(size)`` as in ``c b | a b c | b a``."""
+    """Reflect any index into ``range(size)`` as in ``c b | a b c | b a``."""
     period = max(2 * size - 2, 1)
     return min(index % period, period - index % period)
 
@@ -91,7 +91,7 @@ def _band(
             _row(ring, at, 0, 3, 3, width, taps, offsets, result)
         else:
             _row(ring, at, to_guide, guides, channels, width, taps, offsets, result)
-        write_row(out, y, 0, width, result, intp(0), result.shape[1])
+        write_row(out, y, 0, width, result, 0, result.shape[1])
 
 
 @formula
@@ -115,7 +115,7 @@ def _row(
             total, red, green, blue = splat(1), splat(0), splat(0), splat(0)
             for tap in range(offsets.size):
                 change = contrast(ring, centre + offsets[tap], centre, pitch, guides, False)
-                weight = weight_exp2(taps.closeness[tap] + change * change * taps.decay)
+                weight = exp2(taps.closeness[tap] + change * change * taps.decay, ROUGH)
                 total += weight
                 j = i + offsets[tap]
                 red += weight * (load(ring, j, LANES) - load(ring, i, LANES))

@@ -1,6 +1,6 @@
 """Means over square windows, streamed row by row, with the image mirrored at its border.
 
-Down the columns, callers slide sums in float64 with `lanes.accumulate`, so they do not drift. Along a row,
+Down the columns, callers slide sums in float64 with `accumulate`, so they do not drift. Along a row,
 windows grow fourfold at each step from four shifted copies, which vectorises and never subtracts.
 """
 

@@ -1,10 +1,8 @@
 """Perona-Malik diffusion, by explicit steps between four neighbours."""
 
-import math
-
 from mfif.kernels.runtime.jit import Array, float32, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.cross_lane import weight_exp2
+from mfif.kernels.simd.exponential import LOG2_E, ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, read_rows, row_pitch, written_rows
 from mfif.kernels.simd.vectors import LANES, load, store
 
@@ -58,7 +56,7 @@ def _step(
         for to, offset in (right, 1), (below, stride):
             for x in range(0, width, LANES):
                 steepness = contrast(old, at + x + offset, at + x, pitch, guides, True) * scale
-                link = 1 / (1 + steepness) if rational else weight_exp2(steepness * (-1 / math.log(2)))
+                link = 1 / (1 + steepness) if rational else exp2(steepness * -LOG2_E, ROUGH)
                 store(links, to + x, link * rate, LANES)
         links[0, right + width - 1] = 0
         if y == len(old) - 2:

@@ -1,4 +1,4 @@
-"""Solves (I + L)·u = f down many columns of a sheet at once, for the Laplacian L of the links between rows.
+"""Solves (I + L)·u = f down many columns of a buffer at once, for the Laplacian L of the links between rows.
 
 Once the rows before it are eliminated, a pixel is tied to its data by a mass, and to the next pixel by its
 link. Written in those terms elimination never subtracts, which keeps float32 accurate for links of any
@@ -18,7 +18,7 @@ def begin(shares: Array, first: int, start: int, stop: int) -> None:
 
 @lean_kernel
 def eliminate(
-    sheet: Array,
+    buffer: Array,
     shares: Array,
     links: Array,
     top: int,
@@ -28,12 +28,12 @@ def eliminate(
     start: int,
     stop: int,
 ) -> None:
-    """Fold each row from `first` on into the next, upwards or downwards, until row `last`.
+    """Eliminate each row from `first` on from the next, upwards or downwards, until row `last`.
 
     The last plane of ``links[y - top]``, times `strength`, ties row y to row y + 1. `shares` takes each
     link's share of link and mass together, and in row `last` the mass.
     """
-    _, channels, pitch = sheet.shape
+    _, channels, pitch = buffer.shape
     way = 1 if last >= first else -1
     stride, step = channels * pitch, shares.shape[1]
     for y in range(first, last, way):
@@ -46,21 +46,21 @@ def eliminate(
             store(shares, y * step + x, share, LANES)
             at = y * stride + x
             while at < (y + 1) * stride:
-                value, following = load(sheet, at, LANES), at + way * stride
-                store(sheet, at, value * inverse, LANES)
-                store(sheet, following, load(sheet, following, LANES) + share * value, LANES)
+                value, following = load(buffer, at, LANES), at + way * stride
+                store(buffer, at, value * inverse, LANES)
+                store(buffer, following, load(buffer, following, LANES) + share * value, LANES)
                 at += pitch
 
 
 @lean_kernel
 def join(
-    sheet: Array, masses: Array, links: Array, strength: float, upper: int, lower: int, stop: int
+    buffer: Array, masses: Array, links: Array, strength: float, upper: int, lower: int, stop: int
 ) -> None:
     """Solve the two rows where eliminations from both ends meet, which the last plane of ``links[0]`` ties.
 
     Where a single elimination ends, `upper` and `lower` are the same row.
     """
-    _, channels, pitch = sheet.shape
+    _, channels, pitch = buffer.shape
     step, between = masses.shape[1], (links.shape[1] - 1) * links.shape[2]
     for x in range(0, stop * LANES, LANES):
         above, below = load(masses, upper * step + x, LANES), load(masses, lower * step + x, LANES)
@@ -68,21 +68,21 @@ def join(
         down, up = tie / (above + tie), tie / (below + tie)
         for channel in range(channels):
             i, j = (upper * channels + channel) * pitch + x, (lower * channels + channel) * pitch + x
-            one, other = load(sheet, i, LANES), load(sheet, j, LANES)
-            store(sheet, i, (one + up * other) / (above + up * below), LANES)
-            store(sheet, j, (other + down * one) / (below + down * above), LANES)
+            one, other = load(buffer, i, LANES), load(buffer, j, LANES)
+            store(buffer, i, (one + up * other) / (above + up * below), LANES)
+            store(buffer, j, (other + down * one) / (below + down * above), LANES)
 
 
 @lean_kernel
-def substitute(sheet: Array, shares: Array, first: int, last: int, start: int, stop: int) -> None:
+def substitute(buffer: Array, shares: Array, first: int, last: int, start: int, stop: int) -> None:
     """Carry the solution in row `last` back to row `first`."""
-    _, channels, pitch = sheet.shape
+    _, channels, pitch = buffer.shape
     way = 1 if last >= first else -1
     for y in range(last - way, first - way, -way):
         for channel in range(channels):
             at, x = (y * channels + channel) * pitch, start * LANES
             while x < stop * LANES:
-                solved = load(sheet, at + way * channels * pitch + x, LANES)
+                solved = load(buffer, at + way * channels * pitch + x, LANES)
                 pull = load(shares, y * shares.shape[1] + x, LANES) * solved
-                store(sheet, at + x, load(sheet, at + x, LANES) + pull, LANES)
+                store(buffer, at + x, load(buffer, at + x, LANES) + pull, LANES)
                 x += LANES

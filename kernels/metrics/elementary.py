@@ -1,10 +1,10 @@
-"""Elementary functions as polynomials, good to about 1e-12. Calls to the C library do not vectorise."""
+"""Elementary functions as polynomials. Calls to the C library do not vectorise."""
 
 import math
 
 from mfif.kernels.runtime.jit import formula, kernel
+from mfif.kernels.simd.exponential import DOUBLE, LOG2_E, exp2
 
-_EXP = tuple(1 / math.factorial(n) for n in reversed(range(10)))
 _ATAN = tuple((-1) ** n / (2 * n + 1) for n in reversed(range(15)))
 
 
@@ -16,19 +16,13 @@ def ratio(x: float, y: float) -> float:
 
 @kernel
 def sigmoid(x: float) -> float:
-    """Return 1 / (1 + e**−x), for x from −40 up."""
-    small = max(-x, -40.0) / 256
-    power = 0.0
-    for coefficient in _EXP:
-        power = power * small + coefficient
-    for _ in range(8):
-        power *= power
-    return 1 / (1 + power)
+    """Return 1 / (1 + e**−x) within 1e-12, for x from −80 up."""
+    return 1 / (1 + exp2(x * -LOG2_E, DOUBLE))
 
 
 @kernel
 def arctangent(y: float, x: float, length: float) -> float:
-    """Return atan(y / x) for x other than 0, given the length of (x, y)."""
+    """Return atan(y / x) for x other than 0, within 1e-12, given the length of (x, y)."""
     # Half the angle has the tangent rise/run. Above 22.5° it is measured from 45°, where the series is short.
     rise, run = abs(y), abs(x) + length
     steep = rise > (math.sqrt(2) - 1) * run

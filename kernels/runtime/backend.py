@@ -2,15 +2,14 @@
 
 import functools
 import importlib
-import itertools
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from mfif.kernels.runtime.copying import contiguous
 from mfif.kernels.runtime.jit import Array, DeviceArray
-from mfif.kernels.runtime.threads import parallel
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,21 +22,8 @@ def sample_grid(shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(slice(step // 2, None, step) for step in steps)
 
 
-def _gathered(image: DeviceArray, dtype: DTypeLike) -> Array:
-    """Copy a strided image a channel at a time. NumPy would start its inner loop anew for each pixel."""
-    out = np.empty(image.shape, dtype)
-
-    def band(start: int, stop: int) -> None:
-        for top, channel in itertools.product(range(start, stop, 64), range(image.shape[2])):
-            part = slice(top, min(top + 64, stop)), slice(None), channel
-            out[part] = image[part]
-
-    parallel(band, len(image), cost=image[0].size)
-    return out
-
-
 class Backend:
-    """The CPU. `cuda.backend.Gpu` offers the same operations on a GPU."""
+    """The CPU. `cuda.runtime.backend.Gpu` offers the same operations on a GPU."""
 
     simulated = False
     """Whether Numba's CUDA simulator stands in for a GPU. It can run only one kernel at a time."""
@@ -56,12 +42,9 @@ class Backend:
 
     def put_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
-        image = np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
-        dtype = image.dtype.newbyteorder("=")
-        if image.shape[2] <= 4 and not image[0].flags.c_contiguous:
-            return _gathered(image, dtype)
-        # Numba would compile every kernel again for read-only arrays.
-        return np.require(image, dtype, ["C", "A", "W"])
+        return contiguous(
+            np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
+        )
 
     def copy(self, image: DeviceArray, window: tuple[slice, ...] = (slice(None),) * 2) -> DeviceArray:
         """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
@@ -113,16 +96,3 @@ def has_cuda_form(function: Callable[Concatenate[Backend, P], R]) -> Callable[Co
 def on_gpu(array: object) -> bool:
     """Tell whether `array` is a CuPy, PyTorch or Numba array on a GPU."""
     return getattr(array, "is_cuda", False) or hasattr(array, "__cuda_array_interface__")
-
-
-def choose_backend(device: str | None, array: object) -> Backend:
-    """Return the backend that `device` names, or with None the one where `array` lives."""
-    if device not in (None, "cpu", "cuda"):
-        raise ValueError(f"device is {device!r}; pass 'cpu', 'cuda' or None")
-    if device == "cpu" and on_gpu(array):
-        raise ValueError("device is 'cpu', but the data is on a GPU; copy it to a NumPy array first")
-    if device == "cuda" or on_gpu(array):
-        from mfif.kernels.cuda.runtime.backend import Gpu
-
-        return Gpu(array)
-    return CPU

@@ -1,91 +1,122 @@
-"""Numba's disk cache, made quick to load, safe between processes, and aware of edits to other modules."""
+"""Compiled kernels on disk: what names an entry, and how a damaged one is noticed."""
 
 import contextlib
 import functools
 import hashlib
 import inspect
-import logging
-import sys
-from collections.abc import Callable
+import uuid
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
 
-import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+import numpy as np
 
-log = logging.getLogger("mfif.compile")
+_DIGEST_SIZE = 32
 
 
-class QuickCache(FunctionCache):
-    """Loads machine code without preparing the compiler, which imports most of Numba and scipy.linalg.
-
-    That would nearly double a short run. On a miss, the compiler prepares itself.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-class _Entries:
-    """Keeps each compilation in a file named after its key.
+class Entries:
+    """A folder with a file for each compilation of a function, named after its key.
 
     Numba numbers them in an index instead. Two processes that compile at once can take the same number,
     and one is later handed the other's code.
     """
 
-    def __init__(self, files: Any) -> None:
-        self.files = files
+    def __init__(self, folder: Path, function: str) -> None:
+        self.folder, self.function = folder, function
 
-    def _name(self, key: Any) -> str:
-        digest = hashlib.sha256(repr((key, numba.__version__, self.files._version)).encode()).hexdigest()
-        return self.files._index_name.removesuffix("nbi") + digest[:20] + ".nbc"
+    def path(self, key: str) -> Path:
+        """Return the file for `key`."""
+        return self.folder / f"{self.function}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc"
 
-    def load(self, key: Any) -> Any:
-        with contextlib.suppress(OSError):
-            return self.files._load_data(self._name(key))
+    def read(self, key: str) -> bytes | None:
+        """Return what was written under `key`, or None if it is missing or differs in any way."""
+        try:
+            stored = self.path(key).read_bytes()
+        except OSError:
+            return None
+        content = stored[_DIGEST_SIZE:]
+        return content if stored[:_DIGEST_SIZE] == _checksum(key, content) else None
 
-    def save(self, key: Any, data: Any) -> None:
-        self.files._save_data(self._name(key), data)
+    def write(self, key: str, content: bytes) -> None:
+        """Replace the entry at once. A failure, such as a full disk, costs only the next start's time."""
+        draft = self.folder / f"{uuid.uuid4().hex[:16]}.tmp"
+        try:
+            with contextlib.suppress(OSError):
+                draft.write_bytes(_checksum(key, content) + content)
+                draft.replace(self.path(key))
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
 
-def cached(dispatcher: Any, base: Any) -> Any:
-    """Give a dispatcher Numba's disk cache `base`, made to notice edits to the modules that it uses."""
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
 
-    class Cache(base):
-        def __init__(self, function: Callable[..., Any]) -> None:
-            super().__init__(function)
-            self._cache_file: Any = _Entries(self._cache_file)
 
-        def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-            return *super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
+def fingerprint(*roots: object) -> str:
+    """Digest functions with all the functions, classes and constants of this package that they can reach.
 
-        def load_overload(self, signature: Any, context: Any) -> Any:
-            compiled = super().load_overload(signature, context)
-            if compiled is None:
-                log.info("compiling %s", self._py_func.__name__)
-            return compiled
+    It reads the objects that the compiler will read, not their source files, which may have changed since.
+    """
+    homes = {"mfif", *(_package(root) for root in roots if callable(root))}
+    seen: dict[int, object] = {}
 
-        def save_overload(self, signature: Any, compiled: Any) -> None:
-            with contextlib.suppress(OSError):  # A full disk costs only the next start's time.
-                super().save_overload(signature, compiled)
+    def describe(value: object) -> Iterator[object]:
+        if isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype | None):
+            yield type(value).__name__, value
+        elif isinstance(value, np.ndarray):
+            yield value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
+        elif isinstance(value, set | frozenset):
+            yield sorted(map(repr, value))
+        elif isinstance(value, tuple | list | dict):
+            yield type(value).__name__, getattr(value, "_fields", None), len(value)
+            for item in value.items() if isinstance(value, dict) else value:
+                yield from describe(item)
+        else:
+            yield _package(value), getattr(value, "__name__", type(value).__name__)
+            if id(value) not in seen:
+                seen[id(value)] = value
+                for part in _parts(value, homes):
+                    yield from describe(part)
 
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every process.
-        dispatcher._cache = Cache(dispatcher.py_func)
-    return dispatcher
+    return hashlib.sha256(repr(list(describe(roots))).encode()).hexdigest()
+
+
+def _package(value: object) -> str:
+    module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return str(module).partition(".")[0]
+
+
+def _parts(value: object, homes: set[str]) -> Iterator[object]:
+    """Yield what the behaviour of a function, a class or a decorated function depends on."""
+    if _package(value) not in homes:
+        return
+    if isinstance(value, type):
+        yield getattr(value, "_fields", None)
+        yield from (member for member in vars(value).values() if inspect.isfunction(member))
+    elif isinstance(value, FunctionType):
+        digest, names = _code(value.__code__)
+        yield digest, value.__defaults__, value.__kwdefaults__
+        used = [value.__globals__[name] for name in names if name in value.__globals__]
+        used += [cell.cell_contents for cell in value.__closure__ or ()]
+        yield from used
+        yield getattr(value, "__wrapped__", None)
+        for module in used:
+            if isinstance(module, ModuleType) and _package(module) in homes:
+                yield from (vars(module)[name] for name in names if name in vars(module))
+    elif hasattr(value, "__wrapped__"):
+        yield value.__wrapped__
+        yield getattr(value, "options", None)
 
 
 @functools.cache
-def _source_digest(name: str) -> str:
-    module = sys.modules[name]
-    used = {
-        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
-        for value in vars(module).values()
-    }
-    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
-    for other in sorted(used - {name}):
-        if other.startswith("mfif.kernels."):
-            digest.update(_source_digest(other).encode())
-    return digest.hexdigest()
+def _code(code: CodeType) -> tuple[bytes, tuple[str, ...]]:
+    """Return a digest of some code and the code nested in it, and the names that it uses."""
+    names, constants = list(code.co_names), []
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            constant, nested = _code(constant)
+            names += nested
+        constants.append(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
+    layout = code.co_code, code.co_exceptiontable, code.co_varnames, code.co_argcount, names, constants
+    return hashlib.sha256(repr(layout).encode()).digest(), tuple(dict.fromkeys(names))

@@ -1,13 +1,16 @@
 """The one place that decides how kernels compile. Nothing compiles until its first call."""
 
+import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, SupportsFloat, SupportsInt, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, SupportsFloat, SupportsInt, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
-from mfif.kernels.runtime.cache import QuickCache, cached
+from mfif.kernels.runtime.interrupts import interrupt_behind
+from mfif.kernels.runtime.numba_internals import dispatcher
 
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any dtype."""
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
         """NumPy's float32, which the type checker would not otherwise accept as a float."""
 
     def intp(value: SupportsInt) -> int:
-        """NumPy's intp, likewise. Numba compiles a function anew for each literal, but once for this."""
+        """NumPy's intp, likewise."""
 
     def uint32(value: SupportsInt) -> int:
         """NumPy's uint32, likewise. Numba does not check an unsigned index for wrapping around."""
@@ -62,12 +65,11 @@ def lean_kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """Compile a step of a `lean_kernel`, which is merged into it.
+    """Compile a step of a CPU kernel, which is merged into it. It cannot create or return arrays.
 
-    Unlike a `formula` it is merged by LLVM, which takes far less time for long functions.
+    Unlike a `formula` it is translated once and merged by LLVM, which takes far less time.
     """
-    options = {"forceinline": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, fastmath=FAST_MATH, error_model="numpy", **options)
+    return _compile(function, FAST_MATH, _nrt=False, forceinline=True)
 
 
 def exact_kernel(function: Function) -> Function:
@@ -76,5 +78,36 @@ def exact_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, fastmath: set[str] | bool, **options: bool) -> Function:
-    dispatcher = numba.njit(function, nogil=True, fastmath=fastmath, error_model="numpy", **options)
-    return cached(dispatcher, QuickCache)
+    return cast(Function, _Kernel(function, {"fastmath": fastmath, "error_model": "numpy", **options}))
+
+
+class _Kernel:
+    """A function that compiles at its first call, from Python or from another kernel."""
+
+    def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self.options = function, options
+
+    @functools.cached_property
+    def for_python(self) -> Callable[..., object]:
+        return dispatcher(self.py_func, self.options | {"nogil": True}, from_python=True)
+
+    @functools.cached_property
+    def for_kernels(self) -> Callable[..., object]:
+        return dispatcher(self.py_func, self.options, from_python=False)
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        try:
+            return self.for_python(*args, **kwargs)
+        except SystemError as error:
+            if interrupt := interrupt_behind(error):
+                raise interrupt from None
+            raise
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+
+@typeof_impl.register(_Kernel)
+def _type_within_kernels(value: _Kernel, context: object) -> object:
+    return numba.typeof(value.for_kernels)

@@ -14,7 +14,11 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Generic, TypeVar, TypeVarTuple, cast
+
+from mfif.kernels.runtime.cores import thread_count
+
+__all__ = ["GRAIN", "interruptible", "parallel", "read_ahead", "thread_count"]
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -22,30 +26,26 @@ Arguments = TypeVarTuple("Arguments")
 # Handing work to another thread costs about as much as one cheap pass over this many values.
 GRAIN = 100_000
 HEAD_START = 50_000  # The values that the calling thread gets through while another wakes.
+SLICE = 2000 * GRAIN  # Ctrl-C waits while a kernel runs, so no call gets more values: about 0.1 s of work.
 
 # Within a part, its share of the cores. Splitting it further would only repeat the work at the seams.
 _cores = contextvars.ContextVar("cores", default=0)
+# Within a part, a list for each call around it, which is emptied when that call stops waiting.
+_wanted = contextvars.ContextVar[tuple[list[bool], ...]]("wanted", default=())
 
 
-@functools.cache
-def thread_count() -> int:
-    """Return `MFIF_NUM_THREADS`, or else the number of cores that this process may use."""
-    setting = os.environ.get("MFIF_NUM_THREADS")
-    if not setting:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not setting.isdecimal() or int(setting) < 1:
-        raise ValueError(f"MFIF_NUM_THREADS is {setting!r}; set it to a whole number from 1 up")
-    return int(setting)
+class _Cancelled(BaseException):
+    """Ends a part whose caller has stopped waiting for it."""
 
 
-class _Part:
+class _Part(Generic[T]):
     """A call that the first thread to claim it makes. It is lighter than a future."""
 
-    def __init__(self, call: Callable[[], Any]) -> None:
+    def __init__(self, call: Callable[[], T]) -> None:
         self._unclaimed = [call]
-        self._outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+        self._outcome: SimpleQueue[tuple[T | None, BaseException | None]] = SimpleQueue()
 
-    def claim(self) -> Callable[[], Any] | None:
+    def claim(self) -> Callable[[], T] | None:
         """Return the call, unless another thread has taken it."""
         try:
             return self._unclaimed.pop()
@@ -55,7 +55,7 @@ class _Part:
     def help(self) -> None:
         """Make the call for the thread that asks for its `result`."""
         if call := self.claim():
-            outcome: tuple[Any, BaseException | None]
+            outcome: tuple[T | None, BaseException | None]
             try:
                 outcome = call(), None
             except BaseException as error:
@@ -63,7 +63,7 @@ class _Part:
             del call  # Its arrays may be large, and the caller is about to allocate more.
             self._outcome.put(outcome)
 
-    def result(self) -> Any:
+    def result(self) -> T:
         """Return the call's result, or raise its error."""
         # Taking back what a busy pool has not begun keeps nested and concurrent calls from waiting.
         if call := self.claim():
@@ -71,27 +71,27 @@ class _Part:
         value, error = self._outcome.get()
         if error is not None:
             raise error
-        return value
+        return cast(T, value)
 
 
 class _Pool:
     """Helping threads, and the queue that they serve."""
 
     def __init__(self) -> None:
-        self._parts: SimpleQueue[_Part] = SimpleQueue()
+        self._parts: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._helpers = [self._start_helper() for _ in range(thread_count() - 1)]
         self._this_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
         self._avoided = None
         self._first_caller = threading.RLock()  # Its owner still gets it if Ctrl-C skips a release.
 
-    def _start_helper(self) -> Any:
+    def _start_helper(self) -> int:
         def serve() -> None:
             while True:
-                self._parts.get().help()
+                self._parts.get()()
 
         helper = threading.Thread(target=serve, name="mfif", daemon=True)
         helper.start()
-        return helper.native_id
+        return helper.native_id or 0
 
     def _avoid_this_core(self) -> None:
         # Linux may wake a thread on the waker's core, and leave the two there for seconds beside an idle one.
@@ -101,14 +101,14 @@ class _Pool:
                 for helper in self._helpers:
                     os.sched_setaffinity(helper, os.sched_getaffinity(0) - {core})
 
-    def run(self, own: Callable[[], T], others: list[_Part]) -> list[T]:
+    def run(self, own: Callable[[], T], others: list[_Part[T]]) -> list[T]:
         """Make the call `own` on this thread while the helpers take the `others`, and return all results."""
         first = self._first_caller.acquire(blocking=False)
         try:
             if first:  # Nested and concurrent callers would only chase the helpers around.
                 self._avoid_this_core()
             for part in others:
-                self._parts.put(part)
+                self._parts.put(part.help)
             return [own(), *[part.result() for part in others]]
         finally:
             for part in others:  # After an error or Ctrl-C, nothing more begins.
@@ -126,33 +126,70 @@ def parallel(
     """Call ``kernel(*args, start, stop)`` on consecutive parts of ``range(count)``, and return the results.
 
     `cost` is roughly how many values one of the `count` items touches. Small jobs stay on this thread.
+    A thread takes a long job in several parts, so that it can be stopped.
     """
     cores = _cores.get() or thread_count()
     threads = min(cores, count, int(count * cost / GRAIN))
+
+    def call(start: int, stop: int) -> T:
+        return kernel(*args, start, stop)
+
     if threads <= 1:
-        return [kernel(*args, 0, count)]
+        return _in_slices(call, cost, 0, count)
     # With a little more to do, this thread finishes last, and need not sleep and be woken in its turn.
     lead = min(int(HEAD_START / cost), count - threads)
     stops = [lead + (count - lead) * part // threads for part in range(1, threads + 1)]
-    context = contextvars.copy_context()
+    context, wanted = contextvars.copy_context(), [True]
     context.run(_cores.set, -(-cores // threads))
+    context.run(_wanted.set, (*_wanted.get(), wanted))
     own, *others = (
-        functools.partial(context.copy().run, kernel, *args, *span)
-        for span in itertools.pairwise([0, *stops])
+        functools.partial(context.copy().run, _in_slices, call, cost, start, stop)
+        for start, stop in itertools.pairwise([0, *stops])
     )
-    return _pool().run(own, [_Part(call) for call in others])
+    try:
+        return [
+            result for results in _pool().run(own, [_Part(call) for call in others]) for result in results
+        ]
+    finally:
+        wanted.clear()
+
+
+def _in_slices(call: Callable[[int, int], T], cost: float, start: int, stop: int) -> list[T]:
+    size = max(int(SLICE / max(cost, 1)), 1)
+    results = []
+    for first in range(start, stop, size) or [start]:
+        if not all(_wanted.get()):
+            raise _Cancelled
+        span = first, min(first + size, stop)
+        results.append(call(*span) if cost <= SLICE else interruptible(call, *span))
+    return results
+
+
+def interruptible(kernel: Callable[[*Arguments], T], *args: *Arguments) -> T:
+    """Make a long call that cannot be split. Ctrl-C ends the wait at once, and the call runs out unheeded."""
+    if threading.current_thread() is not threading.main_thread():
+        return kernel(*args)
+    context, wanted = contextvars.copy_context(), [True]
+    context.run(_wanted.set, (*_wanted.get(), wanted))
+    part = _Part(functools.partial(context.run, kernel, *args))
+    thread = threading.Thread(target=part.help, name="mfif", daemon=True)
+    try:
+        thread.start()
+        while thread.is_alive():
+            thread.join(0.1)  # On Windows, Ctrl-C does not end an endless wait.
+    finally:
+        wanted.clear()
+    return part.result()
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """Yield `items`, producing each on another thread while the caller works on the one before."""
-    done: Any = object()
     with ThreadPoolExecutor(1, thread_name_prefix="mfif-ahead") as reader:
-        pending = [reader.submit(next, items, done)]
-        while pending[0].result() is not done:
-            pending.append(reader.submit(next, items, done))
-            yield pending.pop(0).result()
+        pending = reader.submit(list, itertools.islice(items, 1))
+        while ready := pending.result():
+            pending = reader.submit(list, itertools.islice(items, 1))
+            yield ready.pop()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=thread_count.cache_clear)

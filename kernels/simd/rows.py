@@ -4,15 +4,15 @@ Images enter kernels as `raw` bytes, so a filter compiles once for all dtypes an
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mfif.kernels.runtime.jit import Array, formula, lean_kernel
+from mfif.kernels.runtime.jit import Array, formula, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.cross_lane import deinterleave, interleave, registers, retyped
-from mfif.kernels.simd.vectors import LANES, Vector, load, store
+from mfif.kernels.simd.cross_lane import deinterleave, interleave, registers
+from mfif.kernels.simd.vectors import LANES, Vector, load, load_as, store, store_as
 
 
 def raw(image: Array) -> Array:
@@ -25,7 +25,9 @@ def row_pitch(length: int) -> int:
     return (-(-length // LANES) | 1) * LANES
 
 
-def cache_aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Any = np.zeros) -> Array:
+def cache_aligned(
+    shape: tuple[int, ...], dtype: DTypeLike = np.float32, make: Callable[[int, DTypeLike], Array] = np.zeros
+) -> Array:
     """Return an array that starts on a cache line. A vector that is read at its very end stays in memory."""
     size = math.prod(shape)
     memory = make(size + 2 * LANES, dtype)
@@ -60,36 +62,36 @@ def written_rows(like: Array, planes: Array, stride: int, step: int) -> Array:
 
 @formula
 def mirror(index: int, size: int) -> int:
-    """Fold any index into ``range(size)`` as in ``b a | a b c | c b``."""
+    """Reflect any index into ``range(size)`` as in ``b a | a b c | c b``."""
     if 0 <= index < size:
         return index
     folded = index % (2 * size)
     return min(folded, 2 * size - 1 - folded)
 
 
-@formula
+@inner_kernel
 def load_raw(image: Array, index: int, count: int) -> Vector:
     """Do as `load` on a `raw` image. `index` counts values, not bytes."""
     if image.shape[3] == 1:
         return load(image, index, count)
     if image.shape[3] == 2:
-        return load(retyped(image, np.uint16), index, count)
+        return load_as(image, np.uint16, index, count)
     if image.shape[3] == 4:
-        return load(retyped(image, np.float32), index, count)
-    return load(retyped(image, np.float64), index, count)
+        return load_as(image, np.float32, index, count)
+    return load_as(image, np.float64, index, count)
 
 
-@formula
+@inner_kernel
 def store_raw(image: Array, index: int, value: Vector, count: int) -> None:
     """Do as `store` on a `raw` image."""
     if image.shape[3] == 1:
         store(image, index, value, count)
     elif image.shape[3] == 2:
-        store(retyped(image, np.uint16), index, value, count)
+        store_as(image, np.uint16, index, value, count)
     elif image.shape[3] == 4:
-        store(retyped(image, np.float32), index, value, count)
+        store_as(image, np.float32, index, value, count)
     else:
-        store(retyped(image, np.float64), index, value, count)
+        store_as(image, np.float64, index, value, count)
 
 
 @lean_kernel

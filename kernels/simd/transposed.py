@@ -1,6 +1,6 @@
 """What the filters that alternate between rows and columns share.
 
-They work on sheets: (rows, planes, columns) float32 arrays that are padded to whole vectors both ways.
+They work on buffers: (rows, planes, columns) float32 arrays that are padded to whole vectors both ways.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.runtime.jit import Array, float32, lean_kernel
-from mfif.kernels.simd.cross_lane import weight_exp2
+from mfif.kernels.simd.exponential import LOG2_E, ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch
 from mfif.kernels.simd.vectors import LANES, prefetch, store, transpose
 
@@ -28,18 +28,18 @@ class Edges(NamedTuple):
         return cls(raw(guide), float32(min(scale, 1e20)), decaying)
 
     def new_rows(self) -> Array:
-        """Return scratch space for `link`."""
+        """Return scratch space for `weigh_links`."""
         return cache_aligned((2, self.guide.shape[2], row_pitch(self.guide.shape[1] + 1)))
 
 
-def new_sheet(height: int, planes: int, width: int) -> Array:
-    """Allocate a sheet."""
+def new_buffer(height: int, planes: int, width: int) -> Array:
+    """Allocate a buffer."""
     return cache_aligned((-(-height // LANES) * LANES, planes, row_pitch(width)), make=np.empty)
 
 
 @lean_kernel
-def turn(source: Array, at: int, height: int, width: int, target: Array, to: int) -> None:
-    """Transpose part of a plane into another sheet. `at` and `to` are the flat indices of the corners."""
+def transpose_plane(source: Array, at: int, height: int, width: int, target: Array, to: int) -> None:
+    """Transpose part of a plane into another buffer. `at` and `to` are the flat indices of the corners."""
     stride, step = source.shape[1] * source.shape[2], target.shape[1] * target.shape[2]
     for y in range(0, height, LANES):
         for x in range(0, width, LANES):
@@ -50,17 +50,17 @@ def turn(source: Array, at: int, height: int, width: int, target: Array, to: int
 
 
 @lean_kernel
-def link(
-    edges: Edges, rows: Array, sheet: Array, top: int, start: int, stop: int, left: int, right: int
+def weigh_links(
+    edges: Edges, rows: Array, buffer: Array, top: int, start: int, stop: int, left: int, right: int
 ) -> None:
-    """Link the pixels in ``[start:stop, left:right]`` to their right and their lower neighbours.
+    """Weigh the links from pixels ``[start:stop, left:right]`` to their right and lower neighbours.
 
-    The links go to the last two planes of `sheet`, whose first row is row `top` of the guide. Those to the
+    The links go to the last two planes of `buffer`, whose first row is row `top` of the guide. Those to the
     right of the last column are undefined.
     """
     guide, scale, decaying = edges
     _, guides, step = rows.shape
-    _, planes, pitch = sheet.shape
+    _, planes, pitch = buffer.shape
     read_row(guide, start, left, right - left, rows, start % 2 * guides * step, step)
     for y in range(start, stop):
         here, below = y % 2 * guides * step, (y + 1) % 2 * guides * step
@@ -71,6 +71,6 @@ def link(
                 change = contrast(rows, here + x, neighbour + x, step, guides, decaying and guides > 1)
                 if decaying:
                     length = math.sqrt(change) if guides > 1 else change
-                    store(sheet, to + x, weight_exp2(length * (scale * float32(-1 / math.log(2)))), LANES)
+                    store(buffer, to + x, exp2(length * (scale * float32(-LOG2_E)), ROUGH), LANES)
                 else:
-                    store(sheet, to + x, change * scale + 1, LANES)
+                    store(buffer, to + x, change * scale + 1, LANES)

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mfif.kernels.devices import choose_backend
 from mfif.kernels.domain_transform import formulas as domain
 from mfif.kernels.domain_transform.adjoint import adjoint
 from mfif.kernels.domain_transform.recursive import smooth
-from mfif.kernels.runtime.backend import Backend, choose_backend
+from mfif.kernels.runtime.backend import Backend
 
 Distance = Literal["wang", "gastal", "none"]
 ITERATIONS = 2

@@ -7,7 +7,8 @@ from mfif.alignment._area import common_area, covered_columns
 from mfif.core.arrays import to_dtype
 from mfif.kernels.alignment import registration, resample
 from mfif.kernels.alignment.resample import block_means, fill, neutral_tone, warp
-from mfif.kernels.runtime.backend import CPU, choose_backend
+from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.backend import CPU
 from tests.alignment import naive
 from tests.alignment.stacks import similarity
 

@@ -10,7 +10,7 @@ import skimage.transform
 
 import mfif
 from mfif.kernels.cuda.runtime.backend import Gpu
-from mfif.kernels.runtime.backend import choose_backend
+from mfif.kernels.devices import choose_backend
 from tests.benchmarks.timing import race
 from tests.models.pinned import has_cuda_provider
 

@@ -3,7 +3,7 @@ import pytest
 
 import mfif
 from mfif.core.arrays import LARGEST, as_image
-from mfif.kernels.runtime.backend import choose_backend
+from mfif.kernels.devices import choose_backend
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import mfif
-from mfif.kernels.runtime.backend import choose_backend, on_gpu
+from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.backend import on_gpu
 from tests.fusion.scenes import stripes
 
 pytestmark = [

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mfif
+from mfif.kernels.devices import choose_backend
 from mfif.kernels.domain_transform.adjoint import adjoint
 from mfif.kernels.domain_transform.edge_aware import edge_aware
-from mfif.kernels.runtime.backend import choose_backend
 from tests.kernels import naive
 
 FILTERS = {True: mfif.filters.edge_aware, False: mfif.filters.domain_transform}

@@ -26,7 +26,7 @@ def signatures(t):
     visit = (f4, f5, int64, int64, float32)
     yield "domain_transform.recursive", lambda m: m.visit_kernel(3, 0), (array(t, 5), f5, *visit)
     yield "domain_transform.recursive", lambda m: m.visit_kernel(1, 1), (f5, array(t, 5), *visit)
-    yield "runtime.value_check", lambda m: m._gather, (array(t, 3, "A"), array(t, 3), *[int64] * 4)
+    yield "runtime.copying", lambda m: m.gather, (array(t, 3, "A"), array(t, 3), *[int64] * 4)
     f2, i2 = array(float32, 2), array(numba.int32, 2)
     yield "fusion.network_input", lambda m: m._network_input, (array(t, 3), f2, int64, int64, int64, f4)
     settings = (int64, array(boolean, 2), boolean, f2, float32, int64, int64, float32, float32)

@@ -33,7 +33,7 @@ def test_parts_cover_the_range_in_order(count, cost, cores):
         patch.setattr(threads, "thread_count", lambda: cores)
         parts = parallel(range, count, cost=cost)
     assert list(itertools.chain(*parts)) == list(range(count))
-    assert len(parts) <= cores
+    assert len(parts) <= cores or count * cost > threads.SLICE
     assert all(parts) or not count
 
 

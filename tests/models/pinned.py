@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.backend import choose_backend
+from mfif.kernels.devices import choose_backend
 from mfif.models import runtime
 from mfif.models.sessions import Provider, load, provider_for
 

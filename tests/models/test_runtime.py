@@ -4,8 +4,9 @@ import onnxruntime
 import pytest
 
 import mfif
+from mfif.kernels.devices import choose_backend
 from mfif.kernels.fusion.network_input import network_input
-from mfif.kernels.runtime.backend import CPU, choose_backend
+from mfif.kernels.runtime.backend import CPU
 from mfif.models import graph
 from mfif.models.runtime import YNET, Network
 from mfif.models.sessions import CudaProvider, load

@@ -11,7 +11,8 @@ from mfif.core.axes import Unset, check_channels_last
 from mfif.core.levels import Levels
 from mfif.core.report import FrameRecord
 from mfif.core.source import Source, check_count
-from mfif.kernels.runtime.backend import CPU, Backend, choose_backend
+from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.backend import CPU, Backend
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import read_ahead, thread_count
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from mfif.core.arrays import arranged, check_values, white
 from mfif.core.source import is_lazy
-from mfif.kernels.runtime.backend import CPU, Backend, choose_backend, on_gpu
+from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.backend import CPU, Backend, on_gpu
 
 P = ParamSpec("P")
 

@@ -1,7 +1,7 @@
 """The recursive filter on the GPU.
 
 A block takes a 32×32 tile through shared memory, so access is coalesced along rows and columns alike. One
-visit finishes the pass along one axis and summarises the other (see `domain.absorb`), and a short scan then
+visit finishes the pass along one axis and summarises the other (see `formulas.absorb`), and a short scan then
 connects the tiles. A 4K image gives 780,000 threads.
 """
 

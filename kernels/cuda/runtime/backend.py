@@ -148,9 +148,13 @@ class Gpu(Backend):
         return image if image.is_c_contiguous() else self.copy(image)
 
     def copy(self, image: DeviceArray, window: tuple[slice, ...] = (slice(None),) * 2) -> DeviceArray:
-        from mfif.kernels.cuda.runtime.value_check import gather
+        from mfif.kernels.cuda.runtime.copying import gather
 
-        return gather(self, image, window)
+        rows, columns = (range(length)[part] for length, part in zip(image.shape, window, strict=False))
+        result = self.empty((len(rows), len(columns), image.shape[2]), image.dtype)
+        steps = rows.start, rows.step, columns.start, columns.step
+        self.launch_2d(gather, result.shape[:2], image, result, *steps)
+        return result
 
     def get(self, array: Foreign) -> DeviceArray:
         if self.from_host:

@@ -2,7 +2,7 @@
 
 from numba import config, cuda
 
-from mfif.kernels.runtime.cache import cached
+from mfif.kernels.runtime.numba_internals import cache_cuda_kernel
 from mfif.kernels.runtime.jit import Function, float32, formula
 
 __all__ = ["SIMULATED", "cuda", "device_function", "gpu_kernel", "rounded"]
@@ -13,11 +13,9 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 def gpu_kernel(function: Function) -> Function:
     """Compile a kernel at its first `Gpu.launch`. It must ignore blocks past its data along x."""
     kernel = cuda.jit(function, fastmath=True)
-    if SIMULATED:
-        return kernel
-    from numba.cuda.dispatcher import CUDACache
-
-    return cached(kernel, CUDACache)
+    if not SIMULATED:
+        cache_cuda_kernel(kernel, {"fastmath": True})
+    return kernel
 
 
 def device_function(function: Function) -> Function:

@@ -1,4 +1,4 @@
-"""Whole-image checks and copies on the GPU."""
+"""Whole-image checks on the GPU."""
 
 import numpy as np
 
@@ -26,21 +26,3 @@ def _all_within(values: DeviceArray, limit: float, flags: DeviceArray) -> None:
     verdict = cuda.syncthreads_and(np.int32(within))
     if cuda.threadIdx.x == 0:
         flags[block] = verdict
-
-
-def gather(gpu: Gpu, image: DeviceArray, grid: tuple[slice, ...]) -> DeviceArray:
-    """Copy the rows and columns `grid` of an (H, W, C) array with any strides into a contiguous one."""
-    rows, columns = (range(length)[part] for length, part in zip(image.shape, grid, strict=False))
-    result = gpu.empty((len(rows), len(columns), image.shape[2]), image.dtype)
-    gpu.launch_2d(
-        _gather, result.shape[:2], image, result, rows.start, rows.step, columns.start, columns.step
-    )
-    return result
-
-
-@gpu_kernel
-def _gather(image: DeviceArray, result: DeviceArray, top: int, down: int, left: int, across: int) -> None:
-    x, y = cuda.grid(2)
-    if y < result.shape[0] and x < result.shape[1]:
-        for c in range(result.shape[2]):
-            result[y, x, c] = image[top + y * down, left + x * across, c]
