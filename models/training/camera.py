@@ -31,8 +31,18 @@ def _jpeg(image: Tensor, coarseness: Tensor) -> Tensor:
     return luma + torch.cat([to_red, -(0.299 * to_red + 0.114 * to_blue) / 0.587, to_blue], 1)
 
 
-def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
-    """Photograph (N, F, 3, S, S) ideal frames, with one camera for each scene. S is a multiple of 8."""
+def _moved(frame: Sampler, image: Tensor, shake: Tensor, stir: Tensor) -> Tensor:
+    """Move each frame by about `shake` pixels. `stir` is the local part, as of leaves or water."""
+    moves = shake * (0.7 * frame.normal(2, 1, 1) + 0.4 * frame.smooth(200, 2) + stir * frame.smooth(24, 2))
+    grid = torch.stack([frame.x[0] + moves[:, 0], frame.y[0] + moves[:, 1]], -1) * (2 / frame.size)
+    return torch.where(shake > 0, F.grid_sample(image, grid, "bicubic", "border", align_corners=False), image)
+
+
+def capture(generator: torch.Generator, ideal: Tensor, *, steady: bool = False) -> Tensor:
+    """Photograph (N, F, 3, S, S) ideal frames, with one camera for each scene. S is a multiple of 8.
+
+    A `steady` camera neither moves nor sharpens.
+    """
     count, length, _, size, _ = ideal.shape
     scene, frame = Sampler(generator, count, size), Sampler(generator, count * length, size)
 
@@ -43,13 +53,9 @@ def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     grey = shared((ideal[:, 0].diff(dim=1).abs().amax((1, 2, 3), keepdim=True)) < 1e-4)
 
     pair = length == 2  # Stacks are aligned before they are fused; pairs often are not.
-    shake = shared(scene.sometimes(0.35, scene.log_uniform(0.1, 5 if pair else 1.5), 0.0))
-    stir = frame.smooth(24, 2) * shared(scene.sometimes(0.3, 0.5, 0.0))  # Leaves in the wind, or water
-    moves = shake * (0.7 * frame.normal(2, 1, 1) + 0.4 * frame.smooth(200, 2) + stir)
-    grid = torch.stack([frame.x[0] + moves[:, 0], frame.y[0] + moves[:, 1]], -1) * (2 / size)
-    image = torch.where(
-        shake > 0, F.grid_sample(image, grid, "bicubic", "border", align_corners=False), image
-    )
+    if not steady:
+        shake = scene.sometimes(0.35, scene.log_uniform(0.1, 5 if pair else 1.5), 0.0)
+        image = _moved(frame, image, shared(shake), shared(scene.sometimes(0.3, 0.5, 0.0)))
     flicker = shared(scene.sometimes(0.35, scene.log_uniform(0.005, 0.16 if pair else 0.03), 0.0))
     tint = torch.where(grey, 0, 0.25 * frame.normal(3, 1, 1)) + 0.2 * frame.smooth(250)
     image = image * (flicker * (frame.normal(1, 1, 1) + tint)).exp()
@@ -66,7 +72,9 @@ def capture(generator: torch.Generator, ideal: Tensor) -> Tensor:
     level = shared(scene.sometimes(0.8, scene.log_uniform(0.001, 0.035), 0.0))
     image = image + noise * level * (1 - shot + 2 * shot * image.clamp(min=0)).sqrt()
 
-    image = image + shared(scene.sometimes(0.2, scene.uniform(0, 1.2), 0.0)) * (image - _soften(image))
+    image = image + shared(scene.sometimes(0 if steady else 0.2, scene.uniform(0, 1.2), 0.0)) * (
+        image - _soften(image)
+    )
     compressed = _jpeg(image.clamp(0, 1), shared(scene.log_uniform(0.04, 0.6)))
     image = torch.where(shared(scene.chance(0.45)), compressed, image).clamp(0, 1)
     return torch.where(shared(scene.chance(0.85)), (image * 255).round() / 255, image).view_as(ideal)

@@ -15,7 +15,7 @@ from mfif.models.training import shapes
 from mfif.models.training.material import Material
 from mfif.models.training.optics import Lens, convolve
 from mfif.models.training.sampler import Sampler
-from mfif.models.training.staging import Scenes, blur_radius, develop, focus_depths, relief
+from mfif.models.training.staging import Scenes, Shoot, blur_radius, develop, focus_depths, relief
 from mfif.models.training.surfaces import fine_texture, surface
 
 GAMMA = 2.2
@@ -164,7 +164,8 @@ KINDS = {
 def _twitches(sampler: Sampler, distance: Tensor, radius: Tensor) -> Tensor:
     """Return spectra that move a layer in each frame. The truth has it where its sharpest frame does."""
     moves = sampler.normal(radius.shape[1], 2, 1) * distance
-    moves = moves - moves.gather(1, radius.argmin(1, keepdim=True).expand(-1, -1, 2, -1))
+    moves[:, -1:] = moves.gather(1, radius[:, :-1].argmin(1, keepdim=True).expand(-1, -1, 2, -1))
+    moves = moves - moves[:, -1:]
     down, across = moves.round().split(1, 2)
     axis = torch.fft.fftfreq(sampler.size, device=sampler.device)
     phase = -2 * torch.pi * (down * axis[:, None] + across * axis[: sampler.size // 2 + 1])
@@ -179,23 +180,24 @@ def _drifted(sampler: Sampler, frames: Tensor, focus: Tensor, strength: Tensor) 
     return torch.lerp(frames, frames.mean((3, 4), keepdim=True), veil) * (away * tint[:, None]).exp()
 
 
-def photograph(kind: Kind, sampler: Sampler, material: Material, frames: int, magnify: float) -> Scenes:
+def photograph(kind: Kind, sampler: Sampler, shoot: Shoot) -> Scenes:
     """Render a batch of close-ups of one kind."""
-    focus = focus_depths(sampler, frames)
-    truth, depth, layers, blur = kind.arrange(Stage(sampler, material, magnify, focus))
+    focus = focus_depths(sampler, shoot)
+    ground, depth, layers, blur = kind.arrange(Stage(sampler, shoot.material, shoot.magnify, focus))
     if blur is None:
-        blur = blur_radius(sampler, frames == 2, magnify).clamp(min=2.5)
-    least = sampler.sometimes(0.3, sampler.uniform(0, 1).square() * magnify, 0.0)
+        blur = blur_radius(sampler, shoot).clamp(min=2.5)
+    least = sampler.sometimes(0.3, sampler.uniform(0, 1).square() * shoot.magnify, 0.0)
 
     def radius_at(depth: Tensor) -> Tensor:
-        return torch.hypot(blur * (depth - focus), least).clamp(max=sampler.size / 3)
+        """Return the radius in each frame, and then in the truth."""
+        return shoot.with_truth(torch.hypot(blur * (depth - focus), least).clamp(max=sampler.size / 3))
 
     seen = radius_at(depth)
     lens = Lens(sampler, seen.amax((1, 2, 3), keepdim=True).clamp(min=0.1))
     drift = sampler.sometimes(kind.drift, sampler.uniform(0.3, 1.5), 0.0)
     # Longitudinal chromatic aberration: red, green and blue come into focus one after another.
     fringes = [0.0] if kind.drift < 1 else [k * drift * 0.04 for k in (-1, 0, 1)]
-    ideal, emphasis, swept = lens.blur(truth, seen), torch.ones_like(depth), None
+    images, emphasis, swept = lens.blur(ground, seen), torch.ones_like(depth), None
     for layer in layers:
         radius = radius_at(layer.depth)
         transfer = torch.stack([lens.transfer(radius_at(layer.depth + fringe)) for fringe in fringes], 2)
@@ -204,10 +206,11 @@ def photograph(kind: Kind, sampler: Sampler, material: Material, frames: int, ma
             moves = _twitches(sampler, layer.twitch, radius)
             transfer = transfer * moves
             cover = swept = F.max_pool2d(convolve(cover, moves).amax(1).clamp(0, 1), 7, 1, 3)
-        ideal = convolve(layer.light, transfer) + (1 - convolve(layer.opacity, transfer)) * ideal
-        truth, seen = layer.light + (1 - layer.opacity) * truth, torch.lerp(seen, radius, cover)
+        images = convolve(layer.light, transfer) + (1 - convolve(layer.opacity, transfer)) * images
+        seen = torch.lerp(seen, radius, cover)
         emphasis = torch.maximum(emphasis, layer.emphasis * F.max_pool2d(cover, 3, 1, 1))
+    ideal, truth = images.split([shoot.frames, 1], 1)
     # Wherever a twitching part has been, only its own blur may decide, so that one frame gives all of it.
-    plain = ideal if swept is None else torch.lerp(ideal, truth[:, None], swept[:, None])
-    light = torch.cat([_drifted(sampler, ideal, focus, drift), plain, truth[:, None]], 1)
-    return develop(sampler, light, seen, torch.full_like(blur, GAMMA), emphasis)
+    plain = ideal if swept is None else torch.lerp(ideal, truth, swept[:, None])
+    light = torch.cat([_drifted(sampler, ideal, focus, drift), plain, truth], 1)
+    return develop(sampler, light, seen[:, :-1], torch.full_like(blur, GAMMA), emphasis)

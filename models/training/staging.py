@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from mfif.models.training.material import Material
 from mfif.models.training.sampler import Sampler
 
 BORDER = 16  # Rendered and cut off, since blur wraps around.
@@ -28,6 +29,19 @@ class Scenes(NamedTuple):
     """(N, 1, S, S): each pixel's weight in the loss; above 1 on things too small to count by their area."""
 
 
+class Shoot(NamedTuple):
+    """What the scenes of a batch have in common. See `scenes.render`."""
+
+    material: Material
+    frames: int
+    magnify: float = 1
+    attainable: bool = False
+
+    def with_truth(self, radii: Tensor) -> Tensor:
+        """Follow a layer's (N, F, H, W) blur radii in the frames by its radius in the truth."""
+        return torch.cat([radii, radii.amin(1, keepdim=True) * self.attainable], 1)
+
+
 def relief(sampler: Sampler, sloped: float) -> Tensor:
     """Return depth about zero. With probability `sloped` it spans much of the scene's range."""
     shape = sampler.turned()[0] / sampler.size + sampler.sometimes(
@@ -38,8 +52,9 @@ def relief(sampler: Sampler, sloped: float) -> Tensor:
     )
 
 
-def focus_depths(sampler: Sampler, frames: int) -> Tensor:
+def focus_depths(sampler: Sampler, shoot: Shoot) -> Tensor:
     """Return the (N, F, 1, 1) depths that the frames are focused on, in the order that they are fused."""
+    frames = shoot.frames
     places = torch.arange(frames, device=sampler.device).view(1, -1, 1, 1)
     middle = frames // 2
     outwards = torch.where(places < frames - middle, places + middle, frames - 1 - places)
@@ -55,12 +70,14 @@ def focus_depths(sampler: Sampler, frames: int) -> Tensor:
     return order * span + (1 - span) * sampler.uniform() + sampler.uniform(-0.2, 0.2, frames) * span / frames
 
 
-def blur_radius(sampler: Sampler, pair: bool, magnify: float) -> Tensor:
+def blur_radius(sampler: Sampler, shoot: Shoot) -> Tensor:
     """Return the blur radius, in pixels, at a distance of 1 from the focus."""
     blur = sampler.pick(
         (1, sampler.log_uniform(0.8, 3)), (6, sampler.log_uniform(2.5, 13)), (1.5, sampler.uniform(12, 30))
     )
-    return (blur * (1 if pair else 1.5) * magnify ** sampler.uniform(0.3, 1)).clamp(max=sampler.size / 7)
+    return (blur * (1 if shoot.frames == 2 else 1.5) * shoot.magnify ** sampler.uniform(0.3, 1)).clamp(
+        max=sampler.size / 7
+    )
 
 
 def develop(
