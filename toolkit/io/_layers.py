@@ -19,6 +19,7 @@ from mfif.io._tiff_write import write_tiff
 
 _IMAGE_SOURCE_DATA, _UNDEFINED = 37724, 7
 _FORMAT = PsdFormat.BE32BIT
+_MASK_COLOUR = psdtags.PsdUserMask(psdtags.PsdColorSpaceType.RGB, (65535, 0, 0, 0), 50)  # Photoshop's default
 _MAX_BYTES = 4_000_000_000  # TIFF's offsets have 32 bits. This leaves room for transparency and tags.
 _MAX_SIDE, _MAX_LAYERS = 30000, 8000  # Photoshop's
 
@@ -53,7 +54,7 @@ def write_layers(
     path: Path, image: Array, metadata: Metadata, names: list[str], layers: Iterable[Layer]
 ) -> None:
     """Write `image`, which programs without layers show, and `layers` from the bottom up, one at a time."""
-    placeholder = (_IMAGE_SOURCE_DATA, _UNDEFINED, 1, b"\0", True)
+    placeholder = (_IMAGE_SOURCE_DATA, _UNDEFINED, 8, bytes(8), True)
     plain = dataclasses.replace(metadata, pixel_size=None, channels=(), dpi=pixels_per_inch(metadata))
     write_tiff(path, np.atleast_3d(image), plain, False, byteorder=">", more_tags=[placeholder])
     with tifffile.TiffFile(path) as tiff:
@@ -62,7 +63,7 @@ def write_layers(
     with path.open("r+b") as file:
         file.write(bytes(-file.seek(0, os.SEEK_END) % 4))
         start = file.tell()
-        size = psdtags.TiffImageSourceData(_FORMAT, streamed, psdtags.PsdUserMask()).write(file)
+        size = psdtags.TiffImageSourceData(_FORMAT, streamed, _MASK_COLOUR).write(file)
         # tifffile takes a tag's value only as bytes in memory, which would be several times 4 GB.
         file.seek(entry)
         file.write(struct.pack(">HHII", _IMAGE_SOURCE_DATA, _UNDEFINED, size, start))
@@ -99,12 +100,13 @@ def _encoded(name: str, layer: Layer) -> tuple[bytes, bytes]:
         opacity *= layer.valid
     channels = [PsdChannel(PsdChannelId.TRANSPARENCY_MASK, PsdCompressionType.RLE, opacity)]
     channels += [PsdChannel(PsdChannelId(c), PsdCompressionType.RAW, pixels[..., c]) for c in range(count)]
-    # psdtags counts a name's characters, where the format counts UTF-16 units.
-    unicode = "".join(letter if ord(letter) < 0xD800 else "?" for letter in name)
+    # psdtags' own string is not padded to four bytes as Photoshop's is, which derails other readers.
+    text = name.encode("utf-16-be", "replace")
+    unicode = struct.pack(">I", len(text) // 2) + text + bytes(len(text) % 4)
     return psdtags.PsdLayer(
         name.encode("macroman", "replace").decode("macroman"),
         channels,
         psdtags.PsdRectangle(0, 0, height, width),
         flags=psdtags.PsdLayerFlag.PHOTOSHOP5,
-        info=[psdtags.PsdString(PsdKey.UNICODE_LAYER_NAME, unicode)],
+        info=[psdtags.PsdUnknown(PsdKey.UNICODE_LAYER_NAME, _FORMAT, unicode)],
     ).tobytes(_FORMAT)
