@@ -1,6 +1,7 @@
 from . import comparison as comparison
 from . import filters as filters
 from . import io as io
+from . import jobs as jobs
 from . import metrics as metrics
 from . import plot as plot
 from . import scaling as scaling

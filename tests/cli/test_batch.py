@@ -9,8 +9,7 @@ import tifffile
 
 import mfif
 from mfif import io
-from mfif.jobs._batch import Batch, Outcome
-from mfif.jobs._job import Job
+from mfif.jobs import Batch, Job, Outcome
 from tests.cli.running import QUICK, error_line, run, succeed
 from tests.io.samples import save_frames, stripes
 
@@ -157,7 +156,8 @@ def test_two_stacks_never_share_a_result_and_links_do_not_loop(root, tmp_path):
     shutil.copytree(root / "day 1/fly", root / "Movie_t0")
     (root / "day 1/back").symlink_to(root)
     plan = planned(root, tmp_path / "out")
-    assert len(plan) == 7
+    assert len(plan) == 8
+    assert plan[-1] == ("day 1/back", "ignored")
     assert [name for name, status in plan if status == "failed"] == ["Movie_t0"]
 
 
@@ -167,11 +167,6 @@ def test_another_plane_number(client, tmp_path):
     choices = ("--plane-number", r"p\d+", "--format", "png", "--scheduler", client.scheduler.address)
     succeed("batch", tmp_path / "in", "-o", tmp_path / "out", *choices, *QUICK)
     np.testing.assert_array_equal(io.imread(tmp_path / "out/f2-ch1.png"), mfif.fuse(STACKS[2], **AVERAGE))
-
-
-def test_a_zarr_store_is_named(tmp_path):
-    (tmp_path / "in/slide.zarr").mkdir(parents=True)
-    assert planned(tmp_path / "in", tmp_path / "out") == [("slide.zarr", "ignored")]
 
 
 def test_an_output_that_is_a_file(root):

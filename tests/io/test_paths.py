@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mfif import io
-from mfif.io._paths import group_by_name
 
 LETTERS = st.characters(codec="utf-8", exclude_characters="/\0")
 STEMS = st.text(LETTERS, min_size=1, max_size=20).filter(lambda stem: stem[0] != ".")
@@ -49,20 +46,6 @@ def test_no_match_is_an_error(tmp_path):
     for source in (tmp_path, tmp_path / "*.png"):
         with pytest.raises(FileNotFoundError, match="found no JPEG"):
             io.find_images(source)
-
-
-@pytest.mark.parametrize(
-    ("names", "labels"),
-    [
-        ("A01_z1_ch1 A01_z2_ch1 A02_z1_ch1 A02_z2_ch1 overview", ["A01_ch1", "A02_ch1", ""]),
-        ("T01Z01C1 T01Z02C1 T01Z01C2 T01Z02C2", ["T01C1", "T01C2"]),
-        ("z1 z2 z10", [""]),
-        ("Z6_0001 Z6_0002 Z6_0003", [""]),
-        ("quartz1 quartz2 topaz1 topaz2", [""]),
-    ],
-)
-def test_plane_numbers_tell_stacks_apart(names, labels):
-    assert list(group_by_name([Path(f"{name}.tif") for name in names.split()])) == labels
 
 
 @given(st.text(LETTERS.filter(lambda c: not c.isdecimal())), st.lists(st.integers(0, 10**9), unique=True))

@@ -4,7 +4,10 @@ import atexit
 import gc
 import importlib
 import logging
+import os
+import sys
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -27,6 +30,12 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        # On Windows Click would expand "IMG_*" itself, unsorted and with both raw and JPEG twins.
+        if args is None and sys.platform == "win32":
+            args = [os.path.expanduser(word) for word in sys.argv[1:]]  # noqa: PTH111  (Not all are paths.)
+        return super().main(args, *rest, **{**options, "windows_expand_args": False})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -1,6 +1,5 @@
 """`mfif batch`."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,28 +7,16 @@ import click
 
 from mfif.cli import _options as options
 from mfif.cli._fuse import fuse_arguments, fusion_options
-from mfif.io import PLANE_NUMBER
 from mfif.jobs import MAPS, Batch
-
-
-def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern) if pattern else PLANE_NUMBER
-    except re.error as error:
-        raise click.BadParameter(f"{pattern!r} is not a regular expression: {error}") from error
 
 
 @click.command()
 @click.argument("root", type=options.PATH)
 @options.output("The folder for the results.")
-@click.option("--format", "suffix", type=click.Choice(["tif", "ome.tif", "png", "jpg"]), default="tif")
-@click.option("--map", "maps", type=click.Choice(MAPS), multiple=True, help="Also write this map of each.")
 @click.option(
-    "--plane-number",
-    metavar="REGEX",
-    callback=_compile,
-    help="The part of a file's name that changes within a stack.  [default: as in z3 or plane_3]",
+    "--format", "suffix", type=click.Choice(["tif", "ome.tif", "ome.zarr", "png", "jpg"]), default="tif"
 )
+@click.option("--map", "maps", type=click.Choice(MAPS), multiple=True, help="Also write this map of each.")
 @click.option("--workers", type=click.IntRange(min=1), help="Local processes.  [default: one a core]")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which must see the same paths."
@@ -39,7 +26,7 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
     """Fuse every stack under ROOT, in parallel.
 
     A stack is a folder of frames, the files whose names differ only in a plane number, or one position and
-    time point of a TIFF. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
+    time point of a file. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
     is 1.
     """
     from mfif.jobs.cluster import SUMMARY, running, write_summary
@@ -47,7 +34,16 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
     if scheduler and workers:
         raise click.UsageError("--workers starts local processes, so it does not go with --scheduler")
     quiet, suffix = given.pop("quiet"), f".{given.pop('suffix')}"
-    names = ("maps", "plane_number", "focus_axis", "max_pixels", "quality", "overwrite")
+    names = (
+        "maps",
+        "plane_number",
+        "focus_axis",
+        "max_pixels",
+        "quality",
+        "overwrite",
+        "depth_unit",
+        "z_step",
+    )
     choices = {name: given.pop(name) for name in names}
     batch = Batch(root.resolve(), output.resolve(), fuse_arguments(**given), suffix, **choices)
     outcomes = []

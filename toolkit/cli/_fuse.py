@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,8 +12,16 @@ import click
 
 import mfif
 from mfif.cli import _options as options
-from mfif.io import is_zarr, open_stack
-from mfif.jobs import MAPS, Job
+from mfif.io import is_zarr, open_series
+from mfif.jobs import MAPS, Job, is_series, run_series
+
+
+def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str] | None:
+    try:
+        return re.compile(pattern) if pattern else None
+    except re.error as error:
+        raise click.BadParameter(f"{pattern!r} is not a regular expression: {error}") from error
+
 
 _FUSION_OPTIONS = (
     click.option(
@@ -32,7 +41,27 @@ _FUSION_OPTIONS = (
     options.reference,
     options.crop,
     click.option("--focus-channel", type=int, help="Decide on this channel alone, counted from 0."),
+    click.option(
+        "--separate-channels/--no-separate-channels",
+        default=None,
+        help="Fuse channels one by one, or with one decision.  [default: one by one, but for colours]",
+    ),
     options.focus_axis,
+    click.option(
+        "--plane-number",
+        metavar="REGEX",
+        callback=_compile,
+        help="The part of a file's name that changes within a stack.  [default: as in z3 or plane_3]",
+    ),
+    click.option(
+        "--depth-unit", type=click.Choice(["frame", "um"]), default="frame", help="Of the depth map."
+    ),
+    click.option(
+        "--z-step",
+        type=click.FloatRange(1e-6, 1e9),
+        metavar="MICROMETRES",
+        help="The distance between frames.  [default: as the files say]",
+    ),
     click.option(
         "--model", type=options.PATH, help="A Y-Net from `mfif train`, in place of the shipped one."
     ),
@@ -68,9 +97,9 @@ def fuse_arguments(
 
 @click.command()
 @options.sources
-@options.output("The fused image: .tif, .png, .jpg or .zarr.")
+@options.output("The fused image: .tif, .ome.tif, .png, .jpg, .zarr or .ome.zarr.")
 @click.option("--index-map", type=options.PATH, help="Also write the frame that each pixel came from.")
-@click.option("--depth-map", type=options.PATH, help="Also write smoothed depth; a .tif is in frame units.")
+@click.option("--depth-map", type=options.PATH, help="Also write smoothed depth; see --depth-unit.")
 @click.option("--confidence-map", type=options.PATH, help="Also write how clear each decision was.")
 @click.option(
     "--tiles/--no-tiles",
@@ -83,6 +112,9 @@ def command(
     output: Path,
     tiles: bool | None,
     focus_axis: str | None,
+    plane_number: re.Pattern[str] | None,
+    depth_unit: str,
+    z_step: float | None,
     max_pixels: int,
     quality: int,
     overwrite: bool,
@@ -91,13 +123,18 @@ def command(
 ) -> None:
     """Merge a focus stack into one sharp image.
 
-    FILES are images, a folder, a pattern such as "IMG_*.jpg", or one TIFF or Zarr that holds the stack. The
-    result keeps their bit depth, colour profile, EXIF tags and pixel size where its format can.
+    FILES are images, a folder, a pattern such as "IMG_*.jpg", or one file that holds the stack: TIFF, Zarr,
+    ND2, CZI or LIF. The result keeps their bit depth, colour profile, EXIF tags, pixel size and channels
+    where its format can. Time points and positions become axes of the result.
     """
     maps = {name: path for name in MAPS if (path := given.pop(f"{name}_map"))}
     limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, output])) else max_pixels
-    stack = open_stack(sources, focus_axis=focus_axis, max_pixels=limit)
-    job = Job(stack, output, maps, fuse_arguments(**given), quality, overwrite, tiles)
+    stacks = open_series(sources, focus_axis=focus_axis, max_pixels=limit, plane_number=plane_number)
+    job = Job(stacks[0], output, maps, fuse_arguments(**given), quality, overwrite, tiles, depth_unit, z_step)
+    if is_series(stacks, output):
+        with _progress("frame", quiet) as progress:
+            run_series(job, stacks, progress)
+        return
     with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
         job.run(progress)
 
@@ -107,4 +144,12 @@ def _progress(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None], No
     """Yield a ``progress(done, total)`` that opens a bar once it knows the total."""
     with contextlib.ExitStack() as bars:
         bar = functools.cache(lambda total: bars.enter_context(options.progress(total, unit, quiet)))
-        yield lambda done, total: bar(total)()
+        shown = 0
+
+        def advance(done: int, total: int | None) -> None:
+            nonlocal shown
+            for _ in range(done - shown):
+                bar(total)()
+            shown = max(shown, done)
+
+        yield advance

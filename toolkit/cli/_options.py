@@ -18,7 +18,11 @@ max_pixels = click.option(
     "--max-pixels", type=click.IntRange(min=1), default=MAX_PIXELS, help="Refuse a larger image."
 )
 focus_axis = click.option(
-    "--focus-axis", metavar="LETTER", help="The TIFF axis along which focus changes, if it is not Z."
+    "--focus-axis",
+    "--axes",
+    "focus_axis",
+    metavar="LETTERS",
+    help="The file's axis along which focus changes, if it is not Z. Or all its axes, such as ZCYX.",
 )
 device = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to compute.")
 reference = click.option(

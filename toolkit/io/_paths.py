@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+from mfif.io._fields import PLANE, TIME, Field, plane_folders
+from mfif.io._order import in_order, natural_key
 from mfif.io._readers import SUFFIXES, is_raw, is_zarr
 
 StrPath = str | os.PathLike[str]
@@ -17,9 +18,6 @@ SIDECAR_SUFFIXES = frozenset(
     {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
     | {".xml", ".xmp"}
 )
-PLANE_NUMBER = re.compile(r"(?i)(?<![a-z])(?:z|zstep|plane)[-_ ]?\d+(?:\.\d+)?|(?<=c\d\df\d\d)p\d+")
-"""The last form is that of Opera and Operetta plate readers: ``r01c01f01p07``."""
-_NUMBER = re.compile(r"\d\d(?:[-_.:]\d\d){2}(?!\d)|\d+(?:[.,]\d+)?")  # A time of day is one number.
 
 
 def is_path(value: object) -> bool:
@@ -27,16 +25,9 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def as_names(sources: Any) -> list[str]:
+def as_names(sources: StrPath | Iterable[StrPath]) -> list[str]:
     """Return one path, or several, as a list of strings."""
-    return [os.fspath(name) for name in ([sources] if is_path(sources) else sources)]
-
-
-def natural_key(path: StrPath) -> tuple[list[str | int], str]:
-    """Return a sort key that ignores letter case and puts ``z2`` before ``z10``."""
-    text = os.fspath(path)
-    parts = re.split(r"(\d+)", text.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+    return [os.fspath(name) for name in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
 
 
 def list_images(folder: StrPath, *, recursive: bool = False) -> list[Path]:
@@ -63,40 +54,29 @@ def find_images(sources: StrPath | Iterable[StrPath]) -> list[Path]:
     # `folder/*` in a shell names the sidecars too.
     pictures = [name for name in names if Path(name).suffix.lower() not in SIDECAR_SUFFIXES]
     names = pictures if len(pictures) > 1 else names
-    if names in (sorted(names), sorted(names, key=_dictionary_key)):
-        names.sort(key=natural_key)
+    if _from_shell(names):
+        given = {Path(name): name for name in names}
+        names = [given[path] for path in in_order(map(Path, names))]
     return [path for name in names for path in _expand(name)]
 
 
-def group_by_name(paths: list[Path], plane_number: re.Pattern[str] = PLANE_NUMBER) -> dict[str, list[Path]]:
-    """Split a folder's files into stacks whose names differ only in a plane number, as in ``A01_z3_ch1``.
-
-    The keys are the names without that number. Files that have none go under ``""``, and so do all if the
-    names tell no stacks apart.
-    """
-    groups: dict[str, list[Path]] = {}
-    for path in paths:
-        rest, found = plane_number.subn("", path.stem)
-        label = re.sub(r"([-_ ])[-_ ]+", r"\1", rest.removesuffix(".ome")).strip("-_ .")
-        groups.setdefault(label if found else "", []).append(path)
-    sizes = [len(group) for label, group in groups.items() if label]
-    return groups if len(sizes) > 1 and max(sizes) > 1 else {"": paths} if paths else {}
+def is_hand_picked(names: list[str]) -> bool:
+    """Tell whether names are files in an order of the user's own, and not what a pattern stands for."""
+    return not _from_shell(names) or (len(names) > 1 and any(Path(name).is_dir() for name in names))
 
 
-def restarting_number(paths: list[Path]) -> tuple[Path, Path] | None:
-    """Return the first files of two series, if a number in the names starts anew, as in several stacks."""
-    series: dict[tuple[int, str, str], dict[str, Path]] = {}
-    for path in paths:
-        for place, number in enumerate(_NUMBER.finditer(path.stem)):
-            rest = place, path.stem[: number.start()], path.stem[number.end() :]
-            series.setdefault(rest, {})[number[0]] = path
-    starts: dict[tuple[Any, ...], Path] = {}
-    for (place, _, _), files in series.items():
-        if len(files) > 1:
-            first, second, *_ = files
-            if (other := starts.setdefault((place, first, second), files[first])) != files[first]:
-                return other, files[first]
-    return None
+def list_planes(folder: Path, plane_number: re.Pattern[str] | None = None) -> tuple[list[Path], list[Path]]:
+    """Return a folder's images, with those in its folders of one plane each, and its other subfolders."""
+    inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
+    planes = plane_folders(inner, Field((plane_number,)) if plane_number else PLANE)
+    nested = [
+        image for path in sorted(planes, key=natural_key) for image in list_images(path, recursive=True)
+    ]
+    return list_images(folder) + nested, [path for path in inner if path not in planes]
+
+
+def _from_shell(names: list[str]) -> bool:
+    return names in (sorted(names), sorted(names, key=_dictionary_key))
 
 
 def _dictionary_key(name: str) -> str:
@@ -107,7 +87,10 @@ def _dictionary_key(name: str) -> str:
 def _expand(name: str) -> list[Path]:
     path = Path(name)
     if path.is_dir() and not is_zarr(path):
-        found = list_images(path)
+        found, inner = list_planes(path)
+        for folder in sorted(inner, key=natural_key):  # ImageXpress puts the planes in TimePoint_1.
+            if not found[:1] or found[0].parent != path:
+                found += [] if TIME.split(folder.name)[1] else list_planes(folder)[0]
     elif path.exists() or glob.escape(name) == name:
         return [path]
     else:
@@ -131,6 +114,4 @@ def _images_among(paths: Iterable[Path]) -> list[Path]:
     images = [p for p in images if p.name[0] != "." and not p.is_dir()]
     originals = {path for path in images if is_raw(path) or path.suffix.lower() in _HEIF_SUFFIXES}
     developed = {path.with_suffix("") for path in images if path not in originals}
-    return sorted(
-        (p for p in images if p not in originals or p.with_suffix("") not in developed), key=natural_key
-    )
+    return in_order(p for p in images if p not in originals or p.with_suffix("") not in developed)

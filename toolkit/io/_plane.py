@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mfif.io._metadata import Metadata
 
 Array = NDArray[Any]
-Coordinates = tuple[tuple[str, int], ...]
+Coordinates = tuple[tuple[str, int | str], ...]
 """Where a stack lies among others: (("p", 1), ("t", 20)) is position 1 at time point 20."""
 READ_ERRORS = (ValueError, OSError, ImportError, MemoryError)
 """All that `reading` raises."""
@@ -44,11 +44,13 @@ class Plane:
     """The other files of a data set that spans several."""
     chunk: tuple[int, int, int] | None = None
     """The frames, rows and columns that are stored together, if `decode` also takes (rows, columns)."""
+    derived: str = ""
+    """What it is, if its file calls it a thumbnail or a projection of other planes."""
 
     @property
     def stack(self) -> str:
         """The label of its stack, such as ``"p1_t20"``."""
-        return "_".join(f"{axis}{index}" for axis, index in self.at)
+        return "_".join(i.replace("/", "") if isinstance(i, str) else f"{axis}{i}" for axis, i in self.at)
 
     @property
     def name(self) -> str:
@@ -96,6 +98,16 @@ def contiguous(pixels: Array) -> Array:
     for y, x, c in itertools.product(range(0, height, 128), range(0, width, 256), range(channels)):
         copy[y : y + 128, x : x + 256, c] = pixels[y : y + 128, x : x + 256, c]
     return copy
+
+
+def as_stored(image: Array, metadata: Metadata) -> Array:
+    """Undo the conversion that reading made, from int16 to float32 for example."""
+    if metadata.stored_dtype is None or image.dtype.kind != "f":
+        return image
+    dtype = np.dtype(metadata.stored_dtype)
+    if dtype.kind != "f":
+        image = np.rint(image).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return image.astype(dtype)
 
 
 class Unsupported(ValueError):

@@ -62,6 +62,9 @@ READERS = (
     Reader("WebP", "_pictures", ".webp", rb"RIFF....WEBP", options={"plugin": "WebP"}),
     RAW,
     Reader("TIFF", "_tiff", ".btf .tif .tiff", rb"II[*+]\0|MM\0[*+]", has_axes=True),
+    Reader("ND2", "_nd2", ".nd2", has_axes=True),
+    Reader("CZI", "_czi", ".czi", rb"ZISRAWFILE", has_axes=True),
+    Reader("LIF", "_lif", ".lif", has_axes=True),
     Reader("HEIC", "_heif", ".heic .heif .hif", rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)"),
     VIDEO,
 )

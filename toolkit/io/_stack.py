@@ -1,9 +1,11 @@
 """Focus stacks on disk, checked from their headers and decoded a frame at a time."""
 
+import collections
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,16 @@ import numpy as np
 
 from mfif.core.axes import FIRST, LAST
 from mfif.core.source import Source, as_source
+from mfif.io._hyperstack import mean_step
+from mfif.io._joining import joined
 from mfif.io._metadata import Metadata
-from mfif.io._paths import StrPath, as_names, find_images, group_by_name, restarting_number
-from mfif.io._plane import READ_ERRORS, Array, Plane, contiguous, reading
-from mfif.io._read import MAX_PIXELS, read_header
+from mfif.io._paths import StrPath, as_names, find_images, is_hand_picked
+from mfif.io._plane import Array, Coordinates, Plane, contiguous, reading
+from mfif.io._read import MAX_PIXELS
 from mfif.io._readers import is_raw
+from mfif.io._survey import is_deep, read_headers, survey
 
-# The software tags by which earlier output is told from frames.
-FUSED, MAP = "mfif fused image", "mfif map"
+_BLOCKS = 16  # along each side of a thumbnail
 
 log = logging.getLogger("mfif.io")
 
@@ -92,7 +96,11 @@ class Stack(Sequence[Array]):
 
     def metadata(self, number: int) -> Metadata:
         """Return a frame's metadata, for `imwrite`."""
-        return self._planes[number].metadata()
+        metadata = self._planes[number].metadata()
+        if metadata.z_step or metadata.z_position is None:
+            return metadata
+        first, last = (self._planes[end].metadata().z_position for end in (0, -1))
+        return dataclasses.replace(metadata, z_step=mean_step(first, last, len(self)))
 
     def opacity(self, number: int) -> Array | None:
         """Return a frame's (H, W) alpha channel, or None if it has none."""
@@ -114,7 +122,7 @@ def _source(stack: Stack, axis: int = FIRST, channel_axis: int | None = LAST) ->
         len(stack),
         stack.names,
         channel_axis=-1,
-        colour=False if metadata.channels else None,
+        colour=False if metadata.channels else _holds_colours(stack, metadata),
         from_stage=metadata.from_stage,
         pixel_size=metadata.pixel_size,
         z_step=metadata.z_step,
@@ -123,8 +131,18 @@ def _source(stack: Stack, axis: int = FIRST, channel_axis: int | None = LAST) ->
     )
 
 
+def _holds_colours(stack: Stack, metadata: Metadata) -> bool | None:
+    """Colour and an extra sample, such as a mask, belong together. Without one the usual rule holds."""
+    extras = len(metadata.extra_samples) - metadata.alpha
+    return (*stack.shape, 1)[3] - extras == 3 if extras > 0 else None
+
+
 def open_stack(
-    sources: StrPath | Iterable[StrPath], *, focus_axis: str | None = None, max_pixels: int = MAX_PIXELS
+    sources: StrPath | Iterable[StrPath],
+    *,
+    focus_axis: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    plane_number: str | re.Pattern[str] | None = None,
 ) -> Stack:
     """Open a focus stack for `mfif.fuse`, reading only the headers.
 
@@ -133,9 +151,13 @@ def open_stack(
     sources : path or iterable of paths
         Files, folders and glob patterns. Earlier results of ``mfif fuse`` among the frames are passed over.
     focus_axis : str, optional
-        The letter of the TIFF axis along which focus changes, if a file does not call it Z.
+        The letter of the axis along which focus changes, if a file does not call it Z. Or the letters of all
+        axes, such as "ZCYX", for a TIFF or Zarr that names none.
     max_pixels : int
         A larger frame is refused.
+    plane_number : str, optional
+        A regular expression for the part of a file's name that changes within a stack, if the names are
+        ambiguous. Channels that lie in files of their own become the channels of one stack.
 
     Returns
     -------
@@ -148,20 +170,52 @@ def open_stack(
     >>> mfif.io.open_stack(f"{skimage.data.__path__[0]}/motorcycle_*.png").shape
     (2, 500, 741, 3)
     """
-    stacks = open_stacks(sources, focus_axis=focus_axis, max_pixels=max_pixels)
-    first, *others = stacks.values()
-    if not others:
-        return first
-    remedy = "use mfif batch (or mfif.io.open_stacks) to fuse each"
-    if len(first) == 1:
-        remedy = "none has a Z axis: if focus changes with time, pass --focus-axis T"
-    if len(first) == 1 and focus_axis:
+    first, *others = open_series(
+        sources, focus_axis=focus_axis, max_pixels=max_pixels, plane_number=plane_number
+    )
+    if others:
+        raise ValueError(
+            f"{first.paths[0]} holds {len(others) + 1} positions or time points; fuse them into one file "
+            "with mfif fuse (mfif.jobs.fuse_files), or each by itself with mfif batch (mfif.io.open_stacks)"
+        )
+    return first
+
+
+def open_series(
+    sources: StrPath | Iterable[StrPath],
+    *,
+    focus_axis: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    plane_number: str | re.Pattern[str] | None = None,
+) -> list[Stack]:
+    """Return the stacks of `open_stacks` position by position, without any images that have no Z axis."""
+    found = open_stacks(sources, focus_axis=focus_axis, max_pixels=max_pixels, plane_number=plane_number)
+    first, *others = found.values()
+    stacks = [stack for stack in found.values() if len(stack) > 1 or not others]
+    if not stacks and focus_axis:
         raise ValueError(f"focus_axis is {focus_axis!r}, but {first.paths[0]} has no such axis; leave it out")
-    raise ValueError(f"{first.paths[0]} holds {len(stacks)} positions or time points; {remedy}")
+    if not stacks:
+        raise ValueError(
+            f"{first.paths[0]} holds {len(found)} positions or time points; none has a Z axis: if focus "
+            "changes with time, pass --focus-axis T"
+        )
+    for stack in found.values():
+        if others and len(stack) == 1:
+            log.warning(
+                "Passing over %s, which has no Z axis.", stack.metadata(0).image_name or stack.names[0]
+            )
+    positions: dict[Coordinates, list[Stack]] = {}
+    for stack in stacks:
+        positions.setdefault(tuple(pair for pair in stack.at if pair[0] != "t"), []).append(stack)
+    return [stack for times in positions.values() for stack in times]
 
 
 def open_stacks(
-    sources: StrPath | Iterable[StrPath], *, focus_axis: str | None = None, max_pixels: int = MAX_PIXELS
+    sources: StrPath | Iterable[StrPath],
+    *,
+    focus_axis: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    plane_number: str | re.Pattern[str] | None = None,
 ) -> dict[str, Stack]:
     """Open every position and time point of a hyperstack, under labels such as ``"p1_t20"``.
 
@@ -172,24 +226,20 @@ def open_stacks(
     files = read_headers(paths, max_pixels, focus_axis)
     if not files:
         raise ValueError("there are no frames; pass files, a folder or a pattern")
-    planes = [plane for file in files for plane in file]
     deep = [file[0].path for file in files if is_deep(file)]
     if deep and len(files) > 1:
         raise ValueError(f"{deep[0]} is a whole stack, among other files; pass it alone, or use mfif batch")
-    # Among files that were picked by hand, only a plane number that comes twice is taken for a mistake.
-    frames = [file[0].path for file in files]
-    folder = len(names) == 1 and Path(names[0]).is_dir()
-    if (folder or len(group_by_name(frames)) > 1) and (starts := restarting_number(frames)):
-        raise ValueError(
-            f"by their names, {starts[0]} and {starts[1].name} begin different stacks; "
-            "pass a pattern that picks one, or use mfif batch"
-        )
-    return split_stacks(planes)
-
-
-def is_deep(file: Sequence[Plane]) -> bool:
-    """Tell whether a file holds whole stacks, and not just one frame of each."""
-    return len(file) > len({plane.stack for plane in file})
+    if deep or len(files) == 1:
+        return split_stacks(files[0])
+    loose = {file[0].path: file for file in files}
+    if len(loose) < len(files):  # A file that is given twice is meant.
+        return split_stacks(plane for file in files for plane in file)
+    found = survey(loose, re.compile(plane_number) if plane_number else None, picked=is_hand_picked(names))
+    for what, count in collections.Counter(found.left_out.values()).items():
+        first = next(path for path, kind in found.left_out.items() if kind == what)
+        log.warning("Passing over %s%s: %s.", first, f" and {count - 1} more" * (count > 1), what)
+    groups = {label: found.planes(label, loose) for label in found.stacks}
+    return split_stacks(joined(groups) if len(groups) > 1 else groups.popitem()[1])
 
 
 def split_stacks(planes: Iterable[Plane]) -> dict[str, Stack]:
@@ -200,50 +250,29 @@ def split_stacks(planes: Iterable[Plane]) -> dict[str, Stack]:
     return {label: Stack(group) for label, group in groups.items()}
 
 
-def read_headers(
-    paths: Iterable[Path],
-    max_pixels: int,
-    focus_axis: str | None,
-    on_error: Callable[[Path, Exception], None] | None = None,
-) -> list[list[Plane]]:
-    """Return the frames of each file, without earlier results, and a data set of several files only once."""
-    if focus_axis is not None and not (len(focus_axis) == 1 and focus_axis.isalpha()):
-        raise ValueError(f"focus_axis is {focus_axis!r}; pass one letter, such as 'Z' or 'T'")
-    files = []
-    claimed: set[Path] = set()
-    for path in paths:
-        if claimed and path.resolve() in claimed:
-            continue
-        try:
-            files.append(read_header(path, max_pixels, focus_axis and focus_axis.upper()))
-        except READ_ERRORS as error:
-            if on_error is None:
-                raise
-            on_error(path, error)
-        else:
-            claimed.update(*{plane.companions for plane in files[-1]})
-    if claimed:
-        files = [file for file in files if file[0].companions or file[0].path.resolve() not in claimed]
-    # Partial results can be fused again, so earlier output is left out only where a stack remains.
-    for marks in ((FUSED, MAP), MAP):
-        kept = [file for file in files if not file[0].software.startswith(marks)]
-        if sum(map(len, kept)) > 1:
-            for file in files:
-                if file[0].software.startswith(marks):
-                    log.warning("Passing over %s, an earlier result.", file[0].path)
-            return kept
-    return files
-
-
 def _loaded(frames: Sequence[Array], number: int) -> Array:
     return np.asarray(frames[number])
 
 
 def _turned_like(plane: Plane, model: Plane) -> Plane:
-    """A camera that points straight down tags some frames as portrait and others as landscape."""
-    if plane.stored_shape == model.stored_shape and plane.shape(alpha=False) != model.shape(alpha=False):
-        return dataclasses.replace(plane, orientation=model.orientation)
-    return plane
+    """A camera that points straight down tags its frames with any turn, though it has not moved."""
+    if plane.orientation == model.orientation or plane.stored_shape != model.stored_shape:
+        return plane
+    turned = dataclasses.replace(plane, orientation=model.orientation)
+    if plane.shape(alpha=False) != model.shape(alpha=False):
+        return turned
+    # Half a turn leaves the size as it is, so only the pixels tell a wrong tag from a turned picture.
+    wanted = _thumbnail(model)
+    return max(turned, plane, key=lambda choice: float((_thumbnail(choice) * wanted).sum()))
+
+
+def _thumbnail(plane: Plane) -> Array:
+    """Return the brightness in blocks, less its mean. They are too large for focus or shake to matter."""
+    values = np.atleast_3d(plane.read(alpha=False)).sum(axis=2, dtype=np.float32)
+    for axis, length in enumerate(values.shape):
+        starts = np.unique(np.arange(_BLOCKS) * length // _BLOCKS)
+        values = np.add.reduceat(values, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
+    return values - values.mean()
 
 
 def _check_alike(plane: Plane, model: Plane) -> None:

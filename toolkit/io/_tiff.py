@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +13,12 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from mfif.io._hyperstack import UNNAMED, Hyperstack, placed
+from mfif.io._hyperstack import MAX_FRAMES, UNNAMED, Hyperstack, placed, readable
 from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
 from mfif.io._tiff_metadata import describe
 from mfif.kernels.runtime.threads import thread_count
 
+_FROM_YCBCR = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]], np.float32)  # as in JFIF
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -32,6 +34,7 @@ class _Page(NamedTuple):
 def planes(path: Path, focus_axis: str | None) -> list[Plane]:
     """Describe every frame of a TIFF."""
     with tifffile.TiffFile(path) as tiff:
+        _check_claims(tiff)
         all_series = _without_previews(tiff.series)
         _check_complete(tiff)
         meant_as_ome = ".ome." in path.name.lower() or "<OME" in tiff.pages.first.description
@@ -59,6 +62,21 @@ def _without_previews(all_series: list[Any]) -> list[Any]:
     return [series for series in all_series if not is_preview(series)] or all_series[:1]
 
 
+def _check_claims(tiff: tifffile.TiffFile) -> None:
+    """Refuse an OME header with absurd sizes, before tifffile lists every plane that it claims."""
+    for element in re.findall(r"<(?:\w+:)?(?:Pixels|TiffData)\s[^>]*>", tiff.ome_metadata or ""):
+        count = math.prod(
+            map(
+                int,
+                re.findall(
+                    r"""(?:Size[ZCT]|PlaneCount)\s*=\s*["'](\d+)""", re.sub(r"Physical\w+", "", element)
+                ),
+            )
+        )
+        if count > MAX_FRAMES:
+            raise Unsupported(f"its OME header claims {count:,} planes, over the limit of {MAX_FRAMES:,}")
+
+
 def _check_complete(tiff: Any) -> None:
     """Raise where tifffile would only log a message and go on with the pages that it has."""
     if not tiff.pages:
@@ -80,7 +98,15 @@ def _series_planes(
     names, lengths = _layer_axes(series, len(pages) * layers)
     layout = Hyperstack.of([*names, "Y", "X"], [*lengths, 1, 1], focus_axis)
     grid = np.arange(len(pages) * layers).reshape(layout.shape)
-    separate = any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
+    # Grey samples that lie side by side and are not alpha are channels too.
+    separate = "c" in (layout.names[at] for at in layout.channels) or (
+        any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
+        or (
+            key.photometric == PHOTOMETRIC.MINISBLACK
+            and key.samplesperpixel > 1
+            and not any(key.extrasamples)
+        )
+    )
     samples = math.prod(lengths[at] for at in layout.channels) * key.shaped[-1]
     # ImageJ stores a lookup table as a palette, but the indices are the measurements.
     measured = (separate and key.samplesperpixel == 1) or tiff.is_imagej or series.kind == "ome"
@@ -100,6 +126,7 @@ def _series_planes(
         key.software,
         companions=frozenset(file.resolve() for file in {page.path for page in pages}) - {path.resolve()},
         chunk=(1, key.tilelength, key.tilewidth) if tiled else None,
+        derived=_derived(key),
     )
     alone = layout.focus is None and not layout.series and len(tiff.series) == 1
     for place in layout.places(() if position is None else (("p", position),)):
@@ -113,6 +140,12 @@ def _series_planes(
             )
 
 
+def _derived(page: tifffile.TiffPage) -> str:
+    """Tell the images that MetaXpress saves beside a stack's planes."""
+    marks = {'value="HTSThumbHTS"': "a thumbnail", 'id="Z Projection Method"': "a ready-made projection"}
+    return next((what for mark, what in marks.items() if page.is_metaseries and mark in page.description), "")
+
+
 def _pages(path: Path, series: Any) -> list[_Page]:
     key = series.keyframe
     if series.is_truncated:
@@ -121,13 +154,35 @@ def _pages(path: Path, series: Any) -> list[_Page]:
             raise EOFError("its data is truncated")
         return [_Page(path, key.offset, start) for start in starts]
     pages: list[_Page] = []
-    for page in series:
+    for page in _with_single_planes_repeated(series):
         if page is None:
             raise EOFError(f"its metadata lists images that are missing, the first being number {len(pages)}")
         file = page.parent.filehandle
         if any(start + n > file.size for start, n in zip(page.dataoffsets, page.databytecounts, strict=True)):
             raise EOFError("its data is truncated")
         pages.append(_Page(Path(file.path), page.offset))
+    return pages
+
+
+def _with_single_planes_repeated(
+    series: tifffile.TiffPageSeries,
+) -> list[tifffile.TiffPage | tifffile.TiffFrame | None]:
+    """Return the pages. A channel that was taken in one plane only has that plane at each of its Z."""
+    pages = list(series)
+    axes, lengths = series.axes[: -series.keyframe.ndim], series.shape[: -series.keyframe.ndim]
+    if (
+        all(page is not None for page in pages)
+        or not {"Z", "C"} <= set(axes)
+        or math.prod(lengths) != len(pages)
+    ):
+        return pages
+    grid = np.moveaxis(np.arange(len(pages)).reshape(lengths), (axes.index("C"), axes.index("Z")), (-2, -1))
+    for stack in grid.reshape(-1, *grid.shape[-2:]).tolist():
+        present = [[number for number in channel if pages[number] is not None] for channel in stack]
+        for channel, found in zip(stack, present, strict=True):
+            if len(found) == 1 and max(map(len, present)) == len(channel):
+                for number in channel:
+                    pages[number] = pages[found[0]]
     return pages
 
 
@@ -145,17 +200,12 @@ def _layer_axes(series: Any, count: int) -> tuple[list[str], list[int]]:
 def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dtype[Any], bool]:
     """Return the channel count and dtype of what `_decode` gives, and whether it ends in alpha."""
     kind, dtype = page.photometric, page.dtype
-    if dtype is None or dtype.kind not in "buif":
-        raise Unsupported("its samples are neither integers nor real numbers")
+    dtype, _ = readable(np.dtype(dtype or "V"))
     if kind not in (0, 1, 2, 3, 5) and not (kind == PHOTOMETRIC.YCBCR and page.compression in (6, 7)):
         raise Unsupported(f"its colour space is {getattr(kind, 'name', kind)}; convert it to RGB or grey")
     alpha = samples == page.samplesperpixel and page.extrasamples[-1:] in [(value,) for value in _ALPHAS]
     if kind == PHOTOMETRIC.PALETTE and not measured:
         return samples + 2, np.dtype(np.uint8), alpha
-    if dtype.kind == "b":
-        dtype = np.dtype(np.uint8)
-    elif dtype not in (np.uint8, np.uint16):
-        dtype = np.promote_types(dtype, np.float32)
     return samples - (kind == PHOTOMETRIC.SEPARATED), dtype, alpha
 
 
@@ -213,7 +263,10 @@ def _interpret(values: Array, page: Any, measured: bool) -> Array:
         values, white = (values * np.uint16(255) // white).astype(np.uint8), 255
     colours = values[..., : values.shape[-1] - extras]
     if kind == PHOTOMETRIC.MINISWHITE and not measured:
-        colours[...] = white - colours
+        colours[...] = ~colours if values.dtype.kind == "i" else white - colours
+    if kind == PHOTOMETRIC.YCBCR and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
+        # The JPEG decoder converts colours only if it gets all three at once.
+        colours[...] = np.rint((colours - np.float32([0, 128, 128])) @ _FROM_YCBCR.T).clip(0, 255)
     if page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,) and (opacity := values[..., -1:]).min() < white:
         straight = colours * (white / np.where(opacity > 0, opacity, white).astype(np.float32))
         colours[...] = straight if values.dtype.kind == "f" else np.rint(straight).clip(0, white)

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import tifffile
 
 from mfif.io._exif import DESCRIPTION, EXIF_IFD, GPS_IFD, IPTC, XMP, new_directory, writable
 from mfif.io._metadata import Metadata, Tags, pixels_per_inch
-from mfif.io._plane import Array
+from mfif.io._plane import Array, as_stored
+from mfif.io._tiff_dialects import tiff_layout
 from mfif.io._xmp import portable_xmp
 
 Tag = tuple[int | str, int, int, object, bool]
@@ -33,36 +33,23 @@ def write_tiff(
     more_tags: Sequence[Tag] = (),
 ) -> None:
     """Write (H, W, C) values uncompressed, which is many times as fast as any compression."""
-    image = _as_stored(image, metadata.stored_dtype)
-    count = image.shape[2]
-    alpha = count in (2, 4) and (metadata.alpha or (count == 4 and not metadata.channels))
-    rgb = count - alpha == 3 and len(metadata.channels) != count
-    separate = count - alpha > 1 and not rgb
+    image = as_stored(image, metadata)
     exif = writable(metadata.exif)
     big = image.nbytes > (_BIG // 2 if tile else _BIG)  # Tiles at the edges are padded.
-    imagej = not (ome or big or alpha or tile) and metadata.dialect != "ome" and image.shape[1] > 1
-    imagej &= image.dtype.char in ("B" if rgb else "BHhf")
-    if not (ome or separate or metadata.pixel_size):
-        options: dict[str, Any] = {"metadata": None, "description": exif.get(DESCRIPTION)}
-        options["bitspersample"] = None if tile else metadata.bits
-    elif imagej:
-        options = _imagej_options(metadata)
-    else:
-        options = _ome_options(metadata, count if separate else 0)
+    layout = tiff_layout(image.shape, image.dtype, metadata, ome, simple=not (big or tile))
+    options = layout.options
+    if options["metadata"] is None:
+        options |= {"description": exif.get(DESCRIPTION), "bitspersample": None if tile else metadata.bits}
     if "resolution" not in options and (dpi := pixels_per_inch(metadata)):
         unit, per_inch = ("CENTIMETER", 2.54) if metadata.pixel_size else ("INCH", 1)
         options |= {"resolution": (dpi[0] / per_inch, dpi[1] / per_inch), "resolutionunit": unit}
-    if options["metadata"] is not None:
-        options["metadata"]["axes"] = "CYX" if separate else "YXS" if count > 1 else "YX"
     tifffile.imwrite(
         path,
-        np.moveaxis(image, 2, 0) if separate else image if count > 1 else image[..., 0],
+        layout.pages(image),
         bigtiff=big,
         tile=tile,
         byteorder=byteorder,
-        photometric="rgb" if rgb else "minisblack",
-        extrasamples=["unassalpha"] if alpha else None,
-        iccprofile=None if separate else metadata.icc,
+        iccprofile=None if layout.separate else metadata.icc,
         software=metadata.software or "mfif",
         extratags=[*_tags(exif, metadata, big), *more_tags],
         **options,
@@ -81,29 +68,6 @@ def _tags(exif: Tags, metadata: Metadata, big: bool) -> list[Tag]:
         if block:
             tags.append((number, kind, len(block), block, True))
     return tags
-
-
-def _as_stored(image: Array, dtype: str | None) -> Array:
-    """Undo the conversion that reading made, from int16 to float32 for example."""
-    if dtype is None or image.dtype.kind != "f":
-        return image
-    if np.dtype(dtype).kind != "f":
-        image = np.rint(image).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return image.astype(dtype)
-
-
-def _imagej_options(metadata: Metadata) -> dict[str, Any]:
-    if not metadata.pixel_size:
-        return {"imagej": True, "metadata": {"mode": "composite"}}
-    resolution = tuple(1 / size for size in metadata.pixel_size)
-    return {"imagej": True, "resolution": resolution, "metadata": {"mode": "composite", "unit": "um"}}
-
-
-def _ome_options(metadata: Metadata, channels: int) -> dict[str, Any]:
-    pixels: dict[str, Any] = dict(zip(("PhysicalSizeX", "PhysicalSizeY"), metadata.pixel_size or ()))  # noqa: B905
-    if any(metadata.channels) and len(metadata.channels) == channels:
-        pixels["Channel"] = {"Name": list(metadata.channels)}
-    return {"ome": True, "metadata": pixels}
 
 
 def _append_directories(path: Path, exif: Tags) -> None:

@@ -1,6 +1,8 @@
 """From stacks on disk to results on disk, one at a time or as a batch."""
 
-from mfif.jobs._batch import Batch, Outcome
+from mfif.jobs._batch import Batch
 from mfif.jobs._job import MAPS, Job
+from mfif.jobs._resume import Outcome
+from mfif.jobs._series import fuse_files, is_series, run_series
 
-__all__ = ["MAPS", "Batch", "Job", "Outcome"]
+__all__ = ["MAPS", "Batch", "Job", "Outcome", "fuse_files", "is_series", "run_series"]

@@ -1,42 +1,33 @@
-"""Finding the stacks under a folder, naming their results, and telling which are already fused."""
+"""Finding the stacks under a folder, and naming their results."""
 
+import collections
 import dataclasses
-import os
+import functools
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from mfif.io import (
     FUSED,
     MAP,
     MAX_PIXELS,
-    PLANE_NUMBER,
     READ_ERRORS,
     Plane,
     Stack,
-    group_by_name,
     is_deep,
     is_zarr,
-    list_images,
+    list_planes,
     natural_key,
-    read_header,
     read_headers,
-    restarting_number,
     split_stacks,
+    survey,
 )
 from mfif.jobs._job import Job
+from mfif.jobs._record import fingerprint
+from mfif.jobs._resume import Outcome, resumed
 
-
-class Outcome(NamedTuple):
-    """What became of one stack."""
-
-    name: str
-    """The path of its result within the output folder, without the suffix."""
-    status: Literal["fused", "skipped", "ignored", "failed"]
-    message: str = ""
-    seconds: float = 0.0
+Found = Outcome | tuple[str, Stack]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,11 +40,13 @@ class Batch:
     """The keyword arguments of `mfif.fuse`."""
     suffix: str = ".tif"
     maps: Sequence[str] = ()
-    plane_number: re.Pattern[str] = PLANE_NUMBER
+    plane_number: re.Pattern[str] | None = None
     focus_axis: str | None = None
     max_pixels: int = MAX_PIXELS
     quality: int = 95
     overwrite: bool = False
+    depth_unit: str = "frame"
+    z_step: float | None = None
 
     def plan(self) -> Iterator[Outcome | tuple[str, Job]]:
         """Yield a named job for each stack that needs fusing, and an outcome for each of the rest."""
@@ -64,8 +57,8 @@ class Batch:
         if self.folder.is_file():
             raise FileExistsError(f"{self.folder} is a file; name a folder for the results")
         taken: set[str] = set()
-        found = self._walk(self.root, set()) if self.root.is_dir() else self._among([self.root], True)
-        for item in found:
+        examine = functools.lru_cache(1)(fingerprint)  # The stacks of one file come one after another.
+        for item in self._walk() if self.root.is_dir() else self._among(self.root.parent, [self.root], True):
             if isinstance(item, Outcome):
                 yield item
                 continue
@@ -74,51 +67,70 @@ class Batch:
             among_frames = job.output.is_relative_to(self.root) and not self.folder.is_relative_to(self.root)
             if paths & taken or among_frames:
                 yield Outcome(name, "failed", f"{job.output} is taken; rename this stack's file or folder")
-            else:
-                yield done if isinstance(done := resumed(name, job), Outcome) else (name, job)
+                continue
             taken |= paths
+            try:
+                left = resumed(name, job := dataclasses.replace(job, record=job.make_record(examine)))
+            except OSError as error:
+                left = Outcome(name, "failed", str(error))
+            yield left if isinstance(left, Outcome) else (name, job)
 
-    def _walk(self, folder: Path, seen: set[Path]) -> Iterator[Outcome | tuple[str, Stack]]:
-        if folder.resolve() in seen or folder.resolve() == self.folder:
-            return
-        seen.add(folder.resolve())  # Links can form a loop.
-        if is_zarr(folder):
-            yield Outcome(self._name(folder, is_file=False), "ignored", "a Zarr store; use mfif fuse for it")
-            return
-        try:
-            images = list_images(folder)
-            inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
-        except OSError as error:
-            yield Outcome(self._name(folder, is_file=False), "failed", str(error))
-            return
-        for label, paths in group_by_name(images, self.plane_number).items():
-            yield from self._among(paths, bool(label) or not inner, label)
-        for path in sorted(inner, key=natural_key):
-            yield from self._walk(path, seen)
+    def _walk(self) -> Iterator[Found]:
+        """Visit links after all real folders, so that a stack's result has its real name."""
+        seen: dict[Path, Path] = {}
+        pending = collections.deque([self.root])
+        while pending:
+            folder = pending.popleft()
+            name = self._name(folder, is_file=False)
+            if folder.resolve() == self.folder:
+                continue
+            if (first := seen.setdefault(folder.resolve(), folder)) != folder:
+                yield Outcome(name, "ignored", f"a link to {self._name(first, is_file=False)}")
+                continue
+            if is_zarr(folder):
+                yield from self._among(folder.parent, [folder], True)
+                continue
+            try:
+                images, inner = list_planes(folder, self.plane_number)
+            except OSError as error:
+                yield Outcome(name, "failed", str(error))
+                continue
+            yield from self._among(folder, images, not inner)
+            inner.sort(key=natural_key)
+            pending.extendleft(path for path in reversed(inner) if not path.is_symlink())
+            pending.extend(path for path in inner if path.is_symlink())
 
-    def _among(self, paths: list[Path], leaf: bool, label: str = "") -> Iterator[Outcome | tuple[str, Stack]]:
-        """Yield the stacks in some files of a folder: each deep file's own, and one of the loose frames."""
+    def _among(self, folder: Path, paths: list[Path], leaf: bool) -> Iterator[Found]:
+        """Yield the stacks in a folder's files: each deep file's own, and those of the loose frames."""
         errors: dict[Path, Exception] = {}
         files = read_headers(paths, self.max_pixels, self.focus_axis, errors.__setitem__)
         files = [file for file in files if not file[0].software.startswith((FUSED, MAP))]
-        loose = [file for file in files if not is_deep(file)]
         for file in filter(is_deep, files):
             yield from _stacks(self._name(file[0].path), file)
-        name = self._name(paths[0].with_name(label) if label else paths[0].parent, is_file=False)
-        stray = len(loose) == 1 and (len(files) > 1 or not leaf)  # an overview picture, for example
-        if errors and loose and not stray:  # The unreadable file is probably one of the frames.
-            yield Outcome(name, "failed", str(next(iter(errors.values()))))
+        shallow = {file[0].path: file for file in files if not is_deep(file)}
+        loose = {path: shallow.get(path, ()) for path in paths if path in shallow or path in errors}
+        try:
+            found = survey(loose, self.plane_number)
+        except READ_ERRORS as error:
+            yield Outcome(self._name(folder, is_file=False), "failed", str(error))
             return
-        for path, error in errors.items():
-            yield Outcome(self._name(path), "failed", str(error))
-        if stray:
-            yield Outcome(self._name(loose[0][0].path), "ignored", "a single image, beside the stacks")
-        elif starts := restarting_number([file[0].path for file in loose]):
-            cause = f"by their names, {starts[0].name} and {starts[1].name} begin different stacks"
-            remedy = r"give --plane-number the part that changes within a stack, such as '\d+$'"
-            yield Outcome(name, "failed", f"{cause}; {remedy}")
-        elif loose:
-            yield from _stacks(name, [plane for file in loose for plane in file])
+        for path, what in found.left_out.items():
+            yield Outcome(self._name(path), "ignored", what)
+        for label, members in found.stacks.items():
+            name = self._name(folder / label, is_file=False)
+            broken = [path for path in members if path in errors]
+            sound = [path for path in members if path not in errors]
+            others = len(files) > 1 or not leaf
+            stray = len(sound) == 1 and others and not label  # an overview picture, for example
+            if broken and sound and not stray:  # The unreadable file is probably one of the frames.
+                yield Outcome(name, "failed", str(errors[broken[0]]))
+                continue
+            yield from (Outcome(self._name(path), "failed", str(errors[path])) for path in broken)
+            if stray:
+                yield Outcome(self._name(sound[0]), "ignored", "a single image, beside the stacks")
+            elif sound:
+                # Fusing a plane with itself keeps it whole.
+                yield from _stacks(name, found.planes(label, loose) * (1 + found.is_one_plane_channel(label)))
 
     def _name(self, path: Path, is_file: bool = True) -> str:
         if is_file:
@@ -129,37 +141,27 @@ class Batch:
     def _job(self, name: str, stack: Stack) -> Job:
         lossless = ".tif" if self.suffix == ".jpg" else self.suffix
         maps = {kind: self.folder / f"{name}_{kind}{lossless}" for kind in self.maps}
-        output = self.folder / (name + self.suffix)
-        return Job(stack, output, maps, self.options, self.quality, self.overwrite, tiles=False)
+        return Job(
+            stack,
+            self.folder / (name + self.suffix),
+            maps,
+            self.options,
+            self.quality,
+            self.overwrite,
+            depth_unit=self.depth_unit,
+            z_step=self.z_step,
+        )
 
 
-def resumed(name: str, job: Job) -> Outcome | Job:
-    """Skip a finished job, and let an interrupted one replace the files that it had written."""
-    existing = [path for path in job.paths if os.path.exists(path)]  # noqa: PTH110  (It never raises.)
-    marks = [_software(path) for path in existing]
-    if job.overwrite or not existing or not all(mark.startswith((FUSED, MAP)) for mark in marks):
-        return job
-    if existing[0] == job.output and marks[0] != job.mark:
-        cause = f"{job.output} was made with other options or frames"
-        return Outcome(name, "failed", f"{cause}; choose another folder, or pass --overwrite")
-    if existing != job.paths:
-        return dataclasses.replace(job, overwrite=True)
-    if max(path.stat().st_mtime for path in job.stack.inputs) > job.output.stat().st_mtime:
-        return Outcome(name, "skipped", "its frames are newer than its result; --overwrite fuses it again")
-    return Outcome(name, "skipped")
-
-
-def _stacks(name: str, planes: list[Plane]) -> Iterator[Outcome | tuple[str, Stack]]:
+def _stacks(name: str, planes: list[Plane]) -> Iterator[Found]:
     try:
         stacks = split_stacks(planes)
     except READ_ERRORS as error:
         yield Outcome(name, "failed", str(error))
-    else:
-        yield from ((f"{name}_{label}" if label else name, stack) for label, stack in stacks.items())
-
-
-def _software(path: Path) -> str:
-    try:
-        return read_header(path, sys.maxsize)[0].software
-    except READ_ERRORS:
-        return ""
+        return
+    deep = any(len(stack) > 1 for stack in stacks.values())
+    for label, stack in stacks.items():
+        full = f"{name}_{label}" if label else name
+        yield (
+            Outcome(full, "ignored", "an image with no Z axis") if deep and len(stack) == 1 else (full, stack)
+        )

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import importlib.util
 import math
-import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,13 +23,14 @@ from mfif.io import (
     to_levels,
     write_images,
 )
+from mfif.jobs._record import Fingerprint, Record, fingerprint
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import thread_count
 from mfif.pipeline import Fusion
 
 MAPS = ("index", "depth", "confidence")
 HUGE = 50_000_000
-"""The pixels that must be decoded at once, from which a stack is fused in tiles. Whole, it takes gigabytes."""
+"""The pixels that must be decoded at once, from which a stack is fused in tiles to save gigabytes."""
 
 Progress = Callable[[int, int | None], object]
 Result = tuple[Path, Array, Metadata]
@@ -51,6 +51,12 @@ class Job:
     overwrite: bool = False
     tiles: bool | None = None
     """Whether to fuse tile by tile. By default a huge stack is, if its files and the method allow that."""
+    depth_unit: str = "frame"
+    """Of the depth map: "frame", or "um" for micrometres from the first frame."""
+    z_step: float | None = None
+    """The distance between frames in micrometres, in place of what the files say."""
+    record: Record | None = None
+    """What `make_record` gives, if that is known already."""
 
     def run(self, progress: Progress | None = None) -> Fusion:
         """Write all results or none, and return the fusion. It has maps only if one was asked for."""
@@ -61,9 +67,19 @@ class Job:
 
     def check(self) -> None:
         """Raise for whatever can be known to fail before any long work."""
-        self.metadata  # noqa: B018  (It checks the number of frames and the reference.)
         self.check_paths()
+        self.check_frames()
         self._check_formats()
+
+    def check_frames(self) -> None:
+        """Raise unless the stack has the frames and the spacing that the options need."""
+        z_step = self.metadata.z_step
+        if unknown := set(self.maps) - set(MAPS):
+            raise ValueError(f"there is no {min(unknown)} map; choose from {', '.join(MAPS)}")
+        if self.depth_unit not in ("frame", "um"):
+            raise ValueError(f"depth_unit is {self.depth_unit!r}; pass 'frame' or 'um'")
+        if self.depth_unit == "um" and "depth" in self.maps and not z_step:
+            raise ValueError(f"{self.stack.paths[0]} does not give its Z step; pass --z-step for depth in µm")
 
     def fuse(self, progress: Progress | None = None, *, maps: bool = True) -> Fusion:
         """Fuse without writing. ``progress(done, total)`` counts frames, or the tiles of a lazy result."""
@@ -87,9 +103,13 @@ class Job:
     def results(self, fusion: Fusion) -> list[Result]:
         """Return the path, the values and the metadata of the image and of each map."""
         image = self._with_alpha(fusion) if self.metadata.alpha else fusion.image
-        scale = Metadata(pixel_size=self.metadata.pixel_size, dialect=self.metadata.dialect, software=MAP)
-        maps = [(path, self._map(fusion, name), scale) for name, path in self.maps.items()]
-        return [(self.output, image, self.metadata), *maps]
+        results = [(self.output, image, self.metadata)]
+        for name, path in self.maps.items():
+            values = self._map(fusion, name)
+            known = self.metadata.for_map((*values.shape, 1)[2])
+            software = self.metadata.software.replace(FUSED, MAP)
+            results.append((path, values, dataclasses.replace(known, software=software)))
+        return results
 
     @property
     def paths(self) -> list[Path]:
@@ -111,13 +131,20 @@ class Job:
     @functools.cached_property
     def metadata(self) -> Metadata:
         """What the fused image's file will say: all that the reference frame's does."""
-        return dataclasses.replace(self.stack.metadata(self.reference), software=self.mark)
+        known = self.stack.metadata(self.reference)
+        software = f"{FUSED} {self.record or self.make_record()}"
+        return dataclasses.replace(known, software=software, z_step=self.z_step or known.z_step)
 
-    @property
-    def mark(self) -> str:
-        """The result's software tag. Its checksum tells a later run whether it would do the same job."""
-        options = sorted((name, str(value)) for name, value in self.options.items() if name != "device")
-        return f"{FUSED} {zlib.crc32(ascii((self.stack.shape, options)).encode()):08x}"
+    def make_record(self, examine: Callable[[Path], Fingerprint] = fingerprint) -> Record:
+        """Return the digests of all that decides the results, for their software tag."""
+        options = {
+            **self.options,
+            "device": None,
+            "quality": self.quality if self.output.suffix.lower() in (".jpg", ".jpeg") else None,
+            "depth_unit": None if self.depth_unit == "frame" else self.depth_unit,
+            "z_step": self.z_step,
+        }
+        return Record.of(self.stack, options, examine)
 
     @functools.cached_property
     def in_tiles(self) -> bool:
@@ -162,6 +189,8 @@ class Job:
             if self.stack.dtype.kind == "f":
                 to_levels(self.stack[self.reference], self.output)
         for name, path in self.maps.items():
+            if name == "depth" and self.depth_unit == "um" and not self._holds_floats(path):
+                raise ValueError(f"cannot write {path}: it cannot hold micrometres; write a .tif")
             if not self._holds_floats(path) and check_format(path) == "JPEG":
                 raise ValueError(
                     f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif"
@@ -181,5 +210,7 @@ class Job:
             return fusion.index.astype(np.min_scalar_type(last))
         if name == "confidence":
             return fusion.confidence
+        if self.depth_unit == "um":
+            return fusion.depth() * np.float32(self.metadata.z_step or 1)
         # PNG has no floats, so there the last frame is white.
         return fusion.depth() if self._holds_floats(self.maps[name]) else fusion.depth() / last

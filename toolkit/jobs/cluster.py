@@ -1,21 +1,23 @@
 """Fusing many stacks on a Dask cluster, one task a stack."""
 
+import asyncio
 import collections
 import contextlib
+import functools
 import itertools
 import json
 import logging
 import math
 import os
+import queue
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import mfif
 from mfif.io import atomic_write, natural_key, remove_drafts
-from mfif.jobs._batch import Outcome, resumed
 from mfif.jobs._job import Job
+from mfif.jobs._resume import Outcome, resumed
 from mfif.kernels.runtime.threads import thread_count
 
 try:
@@ -36,7 +38,7 @@ _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextlib.contextmanager
-def local_client(workers: int, threads: int) -> Iterator[Any]:
+def local_client(workers: int, threads: int) -> Iterator[distributed.Client]:
     """Start worker processes that listen on loopback only. Each fuses one stack at a time on `threads`."""
     loopback = "127.0.0.1"
     with (
@@ -57,12 +59,16 @@ def local_client(workers: int, threads: int) -> Iterator[Any]:
         yield client
 
 
-def connect(first_jobs: Sequence[Job], scheduler: str | None, workers: int | None) -> Any:
+def connect(
+    first_jobs: Sequence[Job], scheduler: str | None, workers: int | None
+) -> contextlib.AbstractContextManager[distributed.Client]:
     """Return a context with a client of `scheduler`, or of local workers that fit the cores and memory."""
     if scheduler:
         return distributed.Client(scheduler, set_as_default=False)
     pixels = max(math.prod(job.stack.shape[1:3]) for job in first_jobs)
     room = max(1, int(distributed.system.MEMORY_LIMIT / (_WORKER_BYTES + _PIXEL_BYTES * pixels)))
+    if any(job.options.get("device") == "cuda" for job in first_jobs):
+        room = 1  # Each process would hold a CUDA context and its own buffers on the one GPU.
     workers = min(len(first_jobs), workers or min(thread_count(), room))
     return local_client(workers, max(1, thread_count() // workers))
 
@@ -87,15 +93,25 @@ def running(
     if not first:
         yield len(settled), iter(settled)
         return
-    names, paths = {}, []
+    count, paths = 0, []
+    unfinished: set[distributed.Future] = set()  # Dask drops a task to which nothing refers.
+    finished: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+
+    def collect(name: str, future: distributed.Future) -> None:
+        finished.put(_outcome(future, name))
+        # Otherwise Dask would run the task again if the worker that holds its outcome died.
+        future.release()
+        unfinished.discard(future)
+
     try:
         with connect([job for _, job in first], scheduler, workers) as client:
             for name, job in itertools.chain(first, pending):
-                names[client.submit(_fuse, name, job, pure=False)] = name
+                unfinished.add(future := client.submit(_fuse, name, job, pure=False))
+                future.add_done_callback(functools.partial(collect, name))
+                count += 1
                 paths += job.paths
-            finished = distributed.as_completed(names, loop=client.loop)
-            outcomes = (_outcome(future, names[future]) for future in finished)
-            yield len(settled) + len(names), itertools.chain(settled, outcomes)
+            outcomes = (finished.get() for _ in range(count))
+            yield len(settled) + count, itertools.chain(settled, outcomes)
     finally:
         remove_drafts(paths)  # A killed worker cannot remove its own.
 
@@ -116,16 +132,18 @@ def _fuse(name: str, job: Job) -> Outcome:
     return Outcome(name, "fused", seconds=round(time.perf_counter() - start, 3))
 
 
-def _outcome(future: Any, name: str) -> Outcome:
+def _outcome(future: distributed.Future, name: str) -> Outcome:
     try:
         return future.result()
     except distributed.KilledWorker:
         return Outcome(name, "failed", "every worker that tried it died; if memory ran out, lower --workers")
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
         return Outcome(name, "failed", f"the cluster could not run it: {error!r}")
 
 
-def write_summary(folder: Path, outcomes: Iterable[Outcome], options: Any) -> collections.Counter[str]:
+def write_summary(
+    folder: Path, outcomes: Iterable[Outcome], options: Mapping[str, object]
+) -> collections.Counter[str]:
     """Write every stack's outcome to the output folder, and return how many have each status."""
     stacks = [outcome._asdict() for outcome in sorted(outcomes, key=lambda o: natural_key(o.name))]
     counts = collections.Counter(stack["status"] for stack in stacks)

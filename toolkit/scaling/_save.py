@@ -2,19 +2,30 @@
 
 import contextlib
 import dataclasses
-import os
-import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from mfif.io import Metadata, StrPath, atomic_write, check_output, is_zarr, write_tiff
+from mfif.io import (
+    READ_ERRORS,
+    Metadata,
+    StrPath,
+    as_stored,
+    atomic_folder,
+    atomic_write,
+    check_output,
+    is_zarr,
+    new_ome_zarr,
+    read_header,
+    write_tiff,
+)
 from mfif.kernels.runtime.jit import Array
 from mfif.tiling import as_dask, da
 
 _SIDE = 256  # of a TIFF's tiles
+_OME_SIDE = 1024  # of an OME-Zarr's chunks
 
 
 def save_tiled(path: StrPath, image: Array, metadata: Metadata | None = None) -> None:
@@ -23,11 +34,11 @@ def save_tiled(path: StrPath, image: Array, metadata: Metadata | None = None) ->
     Parameters
     ----------
     path : str or path
-        A name that ends in .zarr, .tif or .ome.tif. An existing file or Zarr array is replaced, once the new
-        one is complete.
+        A name that ends in .zarr, .ome.zarr, .tif or .ome.tif. An existing result is replaced, once the
+        new one is complete.
     image : (H, W) or (H, W, C) Dask array
     metadata : mfif.io.Metadata, optional
-        For a TIFF.
+        For a TIFF or an OME-Zarr image.
 
     Examples
     --------
@@ -50,13 +61,21 @@ def check_target(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None
         check_output(path, inputs, overwrite=overwrite)
     elif not overwrite:
         raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite to replace it")
-    else:
-        import zarr
+    elif not _is_one_result(path):
+        raise FileExistsError(
+            f"{path} is a folder and not a Zarr array or a result of mfif; choose another name"
+        )
 
-        try:
-            zarr.open_array(path, mode="r")
-        except (ValueError, OSError) as error:
-            raise FileExistsError(f"{path} is a folder and not a Zarr array; choose another name") from error
+
+def _is_one_result(path: Path) -> bool:
+    """Tell whether a folder may be replaced. A group of the user's own can hold any amount of other data."""
+    import zarr
+
+    try:
+        node = zarr.open(path, mode="r")
+        return isinstance(node, zarr.Array) or read_header(path, sys.maxsize)[0].software.startswith("mfif")
+    except (*READ_ERRORS, KeyError):
+        return False
 
 
 @contextlib.contextmanager
@@ -68,13 +87,16 @@ def saving(images: Iterable[tuple[Path, Array, Metadata]]) -> Iterator[None]:
             if image.ndim not in (2, 3):
                 raise ValueError(f"cannot write {path}: the image has shape {image.shape}; pass (H, W[, C])")
             # Each task must own whole tiles of the file.
-            image = as_dask(image)
-            image = image.rechunk(
-                (*(-(-side // _SIDE) * _SIDE for side in image.chunksize[:2]), *image.shape[2:])
-            )
-            target = (
-                _new_zarr(path, image) if path.suffix.lower() == ".zarr" else _new_tiff(path, image, metadata)
-            )
+            image = as_stored(as_dask(image), metadata)
+            ome_zarr = path.name.lower().endswith(".ome.zarr")
+            side = _OME_SIDE if ome_zarr else _SIDE
+            image = image.rechunk((*(-(-n // side) * side for n in image.chunksize[:2]), *image.shape[2:]))
+            if ome_zarr:
+                target = new_ome_zarr(path, image.shape, image.dtype, metadata)
+            elif path.suffix.lower() == ".zarr":
+                target = _new_zarr(path, image)
+            else:
+                target = _new_tiff(path, image, metadata)
             sources.append(image)
             targets.append(drafts.enter_context(target))
         da.store(sources, targets, lock=False)
@@ -82,18 +104,11 @@ def saving(images: Iterable[tuple[Path, Array, Metadata]]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _new_zarr(path: Path, image: Array) -> Iterator[Any]:
+def _new_zarr(path: Path, image: Array) -> Iterator[object]:
     import zarr
 
-    path = path.resolve()
-    drafts = path.with_name(f".mfif-{os.urandom(6).hex()}")
-    try:
-        yield zarr.create_array(drafts / "new", shape=image.shape, chunks=image.chunksize, dtype=image.dtype)
-        if path.exists():  # A folder cannot be renamed over another.
-            path.rename(drafts / "old")
-        (drafts / "new").rename(path)
-    finally:
-        shutil.rmtree(drafts, ignore_errors=True)
+    with atomic_folder(path) as draft:
+        yield zarr.create_array(draft, shape=image.shape, chunks=image.chunksize, dtype=image.dtype)
 
 
 @contextlib.contextmanager
