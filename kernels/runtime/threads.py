@@ -18,7 +18,7 @@ from typing import Generic, TypeVar, TypeVarTuple, cast
 
 from mfif.kernels.runtime.cores import thread_count
 
-__all__ = ["GRAIN", "interruptible", "parallel", "read_ahead", "thread_count"]
+__all__ = ["GRAIN", "check_wanted", "interruptible", "parallel", "read_ahead", "thread_count"]
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -158,11 +158,16 @@ def _in_slices(call: Callable[[int, int], T], cost: float, start: int, stop: int
     size = max(int(SLICE / max(cost, 1)), 1)
     results = []
     for first in range(start, stop, size) or [start]:
-        if not all(_wanted.get()):
-            raise _Cancelled
+        check_wanted()
         span = first, min(first + size, stop)
         results.append(call(*span) if cost <= SLICE else interruptible(call, *span))
     return results
+
+
+def check_wanted() -> None:
+    """Within a part, end it if its caller has stopped waiting, after Ctrl-C or another part's error."""
+    if not all(_wanted.get()):
+        raise _Cancelled
 
 
 def interruptible(kernel: Callable[[*Arguments], T], *args: *Arguments) -> T:

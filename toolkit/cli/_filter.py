@@ -1,12 +1,13 @@
 """`mfif filter`: a subcommand for each filter, made from its signature and its docstring."""
 
+import functools
 import inspect
-import re
 import typing
 from pathlib import Path
 from typing import Any, Literal
 
 import click
+import docstring_parser
 import numpy as np
 
 from mfif import filters
@@ -16,32 +17,32 @@ from mfif.io import check_format, check_output, imwrite, read_image
 _SHARED = "image", "channel_axis", "device"
 
 
-def _prose(text: str) -> str:
-    return inspect.cleandoc(text).replace("`", "")
+def _prose(text: str | None) -> str:
+    return (text or "").replace("`", "")
 
 
-def _option(parameter: inspect.Parameter, docstring: str) -> click.Option:
+def _option(parameter: inspect.Parameter, description: str | None) -> click.Option:
     """Return the option for one of a filter's own parameters."""
-    entry = re.search(rf"^{parameter.name} : .*((?:\n +.+)+)", docstring, re.MULTILINE)
     kind, *others = typing.get_args(parameter.annotation) or [parameter.annotation]
     if typing.get_origin(parameter.annotation) is Literal:
         kind = click.Choice([kind, *others])
-    default: dict[str, Any] = (
-        {"required": True} if parameter.default is parameter.empty else {"default": parameter.default}
-    )
-    return click.Option(
+    option = functools.partial(
+        click.Option,
         [f"--{parameter.name.replace('_', '-')}"],
         type=options.PATH if parameter.name == "guide" else kind,
-        help=_prose(entry[1]) if entry else None,
-        **default,
+        help=_prose(description),
+    )
+    return (
+        option(required=True) if parameter.default is parameter.empty else option(default=parameter.default)
     )
 
 
 def _subcommand(name: str) -> click.Command:
     function = getattr(filters, name)
-    docstring = inspect.getdoc(function) or ""
+    docstring = docstring_parser.parse(function.__doc__, docstring_parser.Style.NUMPYDOC)
+    described = {entry.arg_name: entry.description for entry in docstring.params}
 
-    @click.command(name, help=_prose(docstring.partition("\nParameters\n")[0]))
+    @click.command(name, help=_prose(docstring.description))
     @click.argument("source", metavar="FILE", type=options.PATH)
     @options.output("The filtered image: .tif, .png or .jpg.")
     @options.device
@@ -64,7 +65,7 @@ def _subcommand(name: str) -> click.Command:
         imwrite(output, result, metadata, quality=quality)
 
     parameters = inspect.signature(function).parameters.values()
-    run.params[2:2] = [_option(own, docstring) for own in parameters if own.name not in _SHARED]
+    run.params[2:2] = [_option(own, described.get(own.name)) for own in parameters if own.name not in _SHARED]
     return run
 
 

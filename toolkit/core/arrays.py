@@ -3,20 +3,24 @@
 import math
 import numbers
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfif.kernels.runtime.backend import CPU, Backend, on_gpu
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.jit import Array, DeviceArray
 from mfif.kernels.runtime.value_check import all_within
+
+SameKind: TypeAlias = Any
+"""A result of the caller's own kind: a NumPy, CuPy, PyTorch or Numba array; for Dask and Zarr, Dask's."""
 
 DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "float32", "float64")))
 LARGEST = 1e15
 """The largest magnitude of a float. Kernels add up squares in float32, which ends at 3e38."""
 
 
-def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> None:
+def check_layout(shape: tuple[int, ...], dtype: np.dtype, name: str) -> None:
     """Raise unless the shape and dtype are those of an image."""
     if len(shape) not in (2, 3) or 0 in shape:
         raise ValueError(f"{name} has shape {shape}; pass an image of shape (H, W) or (H, W, C)")
@@ -25,13 +29,13 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any], name: str) -> Non
 
 
 def as_image(
-    image: Any,
+    image: ArrayLike,
     name: str = "image",
     channel_axis: int | None = -1,
     backend: Backend = CPU,
     *,
     any_scale: bool = False,
-) -> Any:
+) -> DeviceArray:
     """Return a checked image as a contiguous (H, W, C) array on `backend`. It may be a view of the input.
 
     `any_scale` says that the caller divides by the image's own scale, which may then be above `LARGEST`.
@@ -41,20 +45,20 @@ def as_image(
     return array
 
 
-def arranged(image: Any, name: str, channel_axis: int | None, backend: Backend) -> Any:
+def arranged(image: ArrayLike, name: str, channel_axis: int | None, backend: Backend) -> DeviceArray:
     """Do all of `as_image` but `check_values`."""
     if on_gpu(image) and backend is CPU:
         raise ValueError(f"{name} is on a GPU, but this runs on the CPU; copy it to a NumPy array first")
     if isinstance(image, str | os.PathLike):
         raise TypeError(f"{name} is a path; read {image} with mfif.io.imread, or a stack with open_stack")
-    if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
+    if hasattr(image, "mask") and np.ma.is_masked(image):
         raise ValueError(f"{name} has masked values; choose what they become with its filled() method")
-    array: Any = backend.view(image) if on_gpu(image) else np.asarray(image)
+    array = backend.view(image) if on_gpu(image) else np.asarray(image)
     check_layout(array.shape, array.dtype, name)
     return backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
 
 
-def check_values(array: Any, name: str, backend: Backend, *, any_scale: bool = False) -> None:
+def check_values(array: DeviceArray, name: str, backend: Backend, *, any_scale: bool = False) -> None:
     """Raise if a contiguous image holds NaN, infinity or floats too large to compute with."""
     if array.dtype.kind == "f" and not all_within(backend, array, LARGEST):
         _check_huge(backend.to_host(array), name, any_scale)
@@ -85,26 +89,26 @@ def not_finite(name: str) -> ValueError:
     return ValueError(f"{name} holds NaN or infinity; replace those values, as in x[~np.isfinite(x)] = 0")
 
 
-def white(dtype: np.dtype[Any]) -> float:
+def white(dtype: np.dtype) -> float:
     """Return the value that range parameters call 1: an integer type's maximum, and 1 for floats."""
     return float(np.iinfo(dtype).max) if dtype.kind == "u" else 1.0
 
 
-def to_dtype(values: Array, dtype: np.dtype[Any]) -> Array:
+def to_dtype(values: Array, dtype: np.dtype) -> Array:
     """Convert computed floats to `dtype`, rounding and clipping once. `values` may be overwritten."""
     if dtype.kind == "u" and values.dtype.kind == "f":
         np.clip(np.rint(values, out=values), 0, white(dtype), out=values)
     return values.astype(dtype, copy=False)
 
 
-def positive(value: Any, name: str) -> float:
+def positive(value: object, name: str) -> float:
     """Return `value` as a float, or raise unless it is a finite number above zero."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} is {value!r}; pass a finite number above 0")
     return float(value)
 
 
-def whole(value: Any, name: str, least: int = 1) -> int:
+def whole(value: object, name: str, least: int = 1) -> int:
     """Return `value` as an int, or raise unless it is a whole number of at least `least`."""
     if not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} is {value!r}; pass a whole number from {least} up")

@@ -1,25 +1,25 @@
 """The bilateral filter, and with a guide the joint bilateral filter."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.bilateral import bilateral as bilateral_kernel
 
 
 @tileable(lambda sigma_s, radius, **_: disc_radius(radius, sigma_s))
 def bilateral(
-    image: Any,
+    image: ArrayLike,
     sigma_s: float,
     sigma_r: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     radius: int | None = None,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Average the pixels that are both near and alike.
 
     With a `guide` this is the joint bilateral filter. Colours differ by the sum of their channels' absolute
@@ -37,7 +37,15 @@ def bilateral(
         The image whose edges are kept; by default `image`.
     radius : int, optional
         The radius of the disc that is averaged; by default 1.5 times `sigma_s`. Time grows with its square.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

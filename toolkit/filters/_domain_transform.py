@@ -1,26 +1,29 @@
 """Gastal and Oliveira's domain transform."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from numpy.typing import ArrayLike
+
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
 from mfif.filters._recursive import recursive
+from mfif.filters.tiles import tileable
 from mfif.kernels.domain_transform.convolution import convolve
 
 
 @tileable(lambda sigma_s, **_: 4 * sigma_s)
 def domain_transform(
-    image: Any,
+    image: ArrayLike,
     sigma_s: float,
     sigma_r: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     iterations: int = 3,
     mode: Literal["recursive", "normalised", "interpolated"] = "recursive",
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Smooth an image along rows and columns, in a domain that stretches at edges.
 
     Parameters
@@ -38,7 +41,15 @@ def domain_transform(
     mode : {"recursive", "normalised", "interpolated"}
         The filter that runs in the transformed domain: an exponential decay, the mean of the samples in a
         box, or the mean over a box of the line drawn through them. Only the first has a CUDA path.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu", "cuda"}
+        Where to compute; by default where `image` lives.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

@@ -1,23 +1,24 @@
 """Min and others' fast global smoother."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.global_smoother import smooth
 
 
 @tileable(lambda strength, **_: 8 * strength**0.5)
 def fast_global_smoother(
-    image: Any,
+    image: ArrayLike,
     strength: float,
     sigma_r: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     iterations: int = 3,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Approximate weighted least squares by solving along rows and columns in turn.
 
     Parameters
@@ -25,14 +26,22 @@ def fast_global_smoother(
     image : (H, W) or (H, W, C) array
         The image to smooth.
     strength : float
-        λ of the first iteration, as in OpenCV: about the square of the reach in pixels.
+        The weight of smoothness in the first iteration, as in OpenCV: about the squared reach in pixels.
     sigma_r : float
         The size of the edges to keep: within 0..1 for an integer guide, in its own values for floats.
     guide : (H, W) or (H, W, G) array, optional
         The image whose edges are kept; by default `image`.
     iterations : int
         Passes over rows and columns, each a quarter as strong as the last.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

@@ -1,22 +1,23 @@
 """He, Sun and Tang's guided filter."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.guided import guided as guided_kernel
 
 
 @tileable(lambda radius, **_: 2 * radius)
 def guided(
-    image: Any,
+    image: ArrayLike,
     radius: int,
     eps: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Fit the image as a linear function of the guide in each window, and average the fits.
 
     A guide with several channels, the image itself included, uses their full covariance. The image is
@@ -33,7 +34,15 @@ def guided(
         an integer guide, and in its own values for floats.
     guide : (H, W) or (H, W, G) array, optional
         The image whose edges are kept; by default `image`.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu", "cuda"}
+        Where to compute; by default where `image` lives.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

@@ -1,11 +1,11 @@
 """Xu, Lu, Xu and Jia's L0 gradient minimisation."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.total_variation import divide_spectrum, keep_steep, new_field, subtract_divergence
 from mfif.kernels.runtime.jit import Array, float32
 from mfif.kernels.runtime.threads import GRAIN, parallel, thread_count
@@ -16,13 +16,13 @@ _LAST_BETA = 1e5
 
 @tileable(None)
 def l0_smoothing(
-    image: Any,
+    image: ArrayLike,
     strength: float = 0.02,
     *,
     kappa: float = 2.0,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Flatten an image by limiting how many pixels have any gradient.
 
     The image is mirrored at its border, so opposite sides do not bleed into each other.
@@ -36,7 +36,15 @@ def l0_smoothing(
         its own values for floats.
     kappa : float
         How much the penalty grows at each step, from 1.01 up. Less gives sharper edges, and takes longer.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

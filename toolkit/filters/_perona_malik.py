@@ -1,27 +1,30 @@
 """Perona and Malik's anisotropic diffusion."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from numpy.typing import ArrayLike
+
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.diffusion import diffuse
 
 
 @tileable(lambda iterations, **_: iterations)
 def perona_malik(
-    image: Any,
+    image: ArrayLike,
     sigma_r: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     iterations: int = 10,
     rate: float = 0.2,
     conductance: Literal["exponential", "rational"] = "exponential",
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Let values diffuse between neighbours, and less so the more they differ.
 
-    The channels share one conductance, from the Euclidean distance Δ between colours. Nothing crosses the
+    The channels share one conductance, from the Euclidean distance d between colours. Nothing crosses the
     image's border.
 
     Parameters
@@ -37,8 +40,17 @@ def perona_malik(
     rate : float
         The length of a step, up to 0.25.
     conductance : {"exponential", "rational"}
-        ``exp(-(Δ/σr)²)``, which favours sharp edges, or ``1 / (1 + (Δ/σr)²)``, which favours wide regions.
-    {shared}
+        ``exp(-(d/sigma_r)²)``, which favours sharp edges, or ``1 / (1 + (d/sigma_r)²)``, which favours wide
+        regions.
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

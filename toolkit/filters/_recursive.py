@@ -1,15 +1,13 @@
 """The recursive filter that `edge_aware` and `domain_transform` share."""
 
-from typing import Any
-
-from mfif.core.arrays import positive, whole
+from mfif.core.arrays import SameKind, positive, whole
 from mfif.filters._inputs import Inputs
 from mfif.kernels.domain_transform.edge_aware import edge_aware
 
 
 def recursive(
     inputs: Inputs, sigma_s: float, sigma_r: float, iterations: int, *, wang: bool, unit: float
-) -> Any:
+) -> SameKind:
     """Filter checked inputs. `unit` is the guide's value that `sigma_r` calls 1."""
     sigmas = positive(sigma_s, "sigma_s"), positive(sigma_r, "sigma_r")
     image, guide = (array.reshape(1, 1, *array.shape) for array in (inputs.image, inputs.guide))

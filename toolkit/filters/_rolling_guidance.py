@@ -1,28 +1,29 @@
 """Zhang, Shen, Xu and Jia's rolling guidance filter."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive, white, whole
+from mfif.core.arrays import SameKind, positive, white, whole
 from mfif.filters._bilateral import disc_radius
-from mfif.filters._inputs import prepare, tileable
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.bilateral import bilateral
 
 
 @tileable(lambda sigma_s, radius, iterations, **_: iterations * disc_radius(radius, sigma_s))
 def rolling_guidance(
-    image: Any,
+    image: ArrayLike,
     sigma_s: float,
     sigma_r: float,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     iterations: int = 4,
     radius: int | None = None,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Remove small structures of any contrast, and restore the edges of large ones.
 
     Each iteration is a joint bilateral filter of the image, guided by the result of the last. The first is
@@ -42,7 +43,15 @@ def rolling_guidance(
         How many times the image is filtered.
     radius : int, optional
         The radius of the disc that is averaged; by default 1.5 times `sigma_s`. Time grows with its square.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

@@ -1,12 +1,13 @@
 """Total-variation denoising by Chambolle's projection."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive, whole
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive, whole
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.total_variation import chambolle_step, new_field, subtract_divergence
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import parallel
@@ -15,14 +16,14 @@ from mfif.kernels.simd.rows import from_planes, to_planes
 
 @tileable(None)
 def total_variation(
-    image: Any,
+    image: ArrayLike,
     strength: float = 0.1,
     *,
     iterations: int = 200,
     tolerance: float = 2e-4,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Trade closeness to the image against the total size of the result's gradients.
 
     Each channel minimises ``Σ (u − image)² / 2 + strength · Σ |∇u|``. The steps and the rule for stopping are
@@ -38,7 +39,15 @@ def total_variation(
         The most steps to take.
     tolerance : float
         Stop when a step changes the energy by less than this share of its first value.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
 
     References
     ----------

@@ -1,31 +1,34 @@
 """Farbman, Fattal, Lischinski and Szeliski's weighted least squares."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mfif.core.arrays import positive
-from mfif.filters._inputs import prepare, tileable
+from mfif.core.arrays import SameKind, positive
+from mfif.filters._inputs import prepare
+from mfif.filters.tiles import tileable
 from mfif.kernels.filters.cholesky import factorise, multiply, solve
 from mfif.kernels.runtime.jit import Array
-from mfif.kernels.runtime.threads import parallel
+from mfif.kernels.runtime.threads import check_wanted, interruptible, parallel
 from mfif.kernels.simd.rows import from_planes, to_planes
+
+MOST_STEPS = 1000  # Of conjugate gradients. Usual settings need a few dozen, and extreme ones under 200.
 
 
 @tileable(None)
 def weighted_least_squares(
-    image: Any,
+    image: ArrayLike,
     strength: float = 1.0,
     *,
-    guide: Any = None,
+    guide: ArrayLike | None = None,
     alpha: float = 1.2,
     channel_axis: int | None = -1,
     device: str | None = None,
-) -> Any:
+) -> SameKind:
     """Find the image that is close to the input, and smooth except where the guide has edges.
 
-    Neighbours are tied with weight ``strength / (|Δ|**alpha + 1e-4)``, where Δ is their difference in the
+    Neighbours are tied with weight ``strength / (|d|**alpha + 1e-4)``, where d is their difference in the
     logarithm of the guide's brightness. The result therefore does not depend on the value range.
 
     Parameters
@@ -33,12 +36,25 @@ def weighted_least_squares(
     image : (H, W) or (H, W, C) array
         The image to smooth.
     strength : float
-        λ: how much smoothness counts against closeness.
+        How much smoothness counts against closeness.
     guide : (H, W) or (H, W, G) array, optional
         The image whose edges are kept; by default `image`.
     alpha : float
         How sharply edges are told from texture; the paper uses 1.2 to 2.
-    {shared}
+    channel_axis : int
+        The axis of the channels in 3-D input.
+    device : {None, "cpu"}
+        This filter has no CUDA path.
+
+    Returns
+    -------
+    array
+        Of the kind, shape and dtype of `image`.
+
+    Raises
+    ------
+    RuntimeError
+        If the solver does not converge.
 
     References
     ----------
@@ -59,12 +75,24 @@ def weighted_least_squares(
     planes = to_planes(inputs.image)
     size = planes[0].size
     matrix = LinearOperator((size, size), partial(multiply, *ties), dtype=float)
-    inverse = LinearOperator((size, size), partial(solve, factorise(*ties)), dtype=float)
+    inverse = LinearOperator((size, size), partial(solve, interruptible(factorise, *ties)), dtype=float)
 
     def channels(start: int, stop: int) -> None:
         for plane in planes[start:stop]:
             mean = plane.mean(dtype=float)
-            solution, _ = cg(matrix, plane.ravel() - mean, rtol=1e-4, M=inverse)
+            solution, unfinished = cg(
+                matrix,
+                plane.ravel() - mean,
+                rtol=1e-4,
+                maxiter=MOST_STEPS,
+                M=inverse,
+                callback=lambda _: check_wanted(),
+            )
+            if unfinished:
+                raise RuntimeError(
+                    f"weighted_least_squares did not converge in {MOST_STEPS} steps; pass a strength below "
+                    f"{strength:g}, or use fast_global_smoother"
+                )
             plane[:] = solution.reshape(plane.shape) + mean
 
     parallel(channels, len(planes), cost=100 * size)

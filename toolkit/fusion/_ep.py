@@ -6,7 +6,7 @@ from typing import Any
 
 from mfif import filters
 from mfif.core.frames import Frame
-from mfif.filters._inputs import margin_of
+from mfif.filters.tiles import margin
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import select
 from mfif.kernels.fusion.laplacian import laplacian_size
@@ -46,7 +46,7 @@ def ep(frames: Iterator[Frame], request: Request, *, filter: str = "guided", **s
 
 def reach(*, filter: str = "guided", **settings: Any) -> Reach:
     """The filter's own margin, and one pixel for the Laplacian."""
-    return Reach(1 + margin_of(*_bind(filter, settings)))
+    return Reach(1 + margin(*_bind(filter, settings)))
 
 
 def _bind(name: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
