@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
@@ -40,6 +41,9 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # NumPy and SciPy read this on import. Each would start a spinning thread for every core of the host,
+        # whatever this process's quota, and no command multiplies large matrices.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         module = f"mfif.cli._{cmd_name.replace('-', '_')}"
         return importlib.import_module(module).command if cmd_name in COMMANDS else None
 
@@ -71,6 +75,9 @@ class _CompileNotice(logging.Handler):
 @click.option("--traceback", is_flag=True, help="Show where an error was raised.")
 def main(traceback: bool) -> None:
     """Merge photographs focused at different depths into one sharp image."""
+    # On Windows a pipe has a legacy code page, which lacks most of Unicode.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("mfif.compile")
     log.setLevel(logging.INFO)
     log.handlers = [_CompileNotice()]
