@@ -7,6 +7,7 @@ import click
 
 from mfif.cli import _options as options
 from mfif.cli._fuse import fuse_arguments, fusion_options
+from mfif.io import Selection
 from mfif.jobs import MAPS, Batch
 
 
@@ -25,9 +26,9 @@ from mfif.jobs import MAPS, Batch
 def command(root: Path, output: Path, scheduler: str | None, workers: int | None, **given: Any) -> None:
     """Fuse every stack under ROOT, in parallel.
 
-    A stack is a folder of frames, the files whose names differ only in a plane number, or one position and
-    time point of a file. Finished stacks are skipped. A bad one is named, the rest go on, and the exit status
-    is 1.
+    A stack is a folder of frames, a burst, a video, the files whose names differ only in a plane number, or
+    one position and time point of a file. Finished stacks are skipped. A bad one is named, the rest go on,
+    and the exit status is 1.
     """
     from mfif.jobs.cluster import SUMMARY, running, write_summary
 
@@ -43,8 +44,10 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
         "overwrite",
         "depth_unit",
         "z_step",
+        "one_stack",
     )
     choices = {name: given.pop(name) for name in names}
+    choices["selection"] = Selection(given.pop("frames"), given.pop("bits"), given.pop("colour_space"))
     batch = Batch(root.resolve(), output.resolve(), fuse_arguments(**given), suffix, **choices)
     outcomes = []
     with running(batch.plan(), scheduler, workers) as (total, stream):

@@ -12,8 +12,8 @@ import click
 
 import mfif
 from mfif.cli import _options as options
-from mfif.io import is_zarr, open_series
-from mfif.jobs import MAPS, Job, is_series, run_series
+from mfif.io import COLOUR_SPACES, is_zarr, open_series
+from mfif.jobs import MAPS, Job, check_one_burst, is_series, run_series
 
 
 def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str] | None:
@@ -37,6 +37,20 @@ _FUSION_OPTIONS = (
         "--align/--no-align",
         default=None,
         help="Correct motion and flicker always, or never.  [default: where the frames need it]",
+    ),
+    click.option(
+        "--frames",
+        metavar="LIST",
+        help="Take only these, counted from 0: a range as 10-40, a step as 0-/2, or all but one as ^7.",
+    ),
+    click.option(
+        "--one-stack", is_flag=True, help="Fuse all shots together, even if they are several bursts."
+    ),
+    click.option("--bits", type=click.Choice([16]), help="Fuse and save 8-bit frames in 16 bits."),
+    click.option(
+        "--colour-space",
+        type=click.Choice(COLOUR_SPACES),
+        help="What raw files are developed into.  [default: srgb]",
     ),
     options.reference,
     options.crop,
@@ -101,6 +115,7 @@ def fuse_arguments(
 @click.option("--index-map", type=options.PATH, help="Also write the frame that each pixel came from.")
 @click.option("--depth-map", type=options.PATH, help="Also write smoothed depth; see --depth-unit.")
 @click.option("--confidence-map", type=options.PATH, help="Also write how clear each decision was.")
+@click.option("--layers", type=options.PATH, help="Also write a .tif with the aligned frames as layers.")
 @click.option(
     "--tiles/--no-tiles",
     default=None,
@@ -110,6 +125,7 @@ def fuse_arguments(
 def command(
     sources: tuple[str, ...],
     output: Path,
+    layers: Path | None,
     tiles: bool | None,
     focus_axis: str | None,
     plane_number: re.Pattern[str] | None,
@@ -119,22 +135,39 @@ def command(
     quality: int,
     overwrite: bool,
     quiet: bool,
+    one_stack: bool,
     **given: Any,
 ) -> None:
     """Merge a focus stack into one sharp image.
 
     FILES are images, a folder, a pattern such as "IMG_*.jpg", or one file that holds the stack: TIFF, Zarr,
-    ND2, CZI or LIF. The result keeps their bit depth, colour profile, EXIF tags, pixel size and channels
-    where its format can. Time points and positions become axes of the result.
+    ND2, CZI, LIF or video. The result keeps their bit depth, colour profile, EXIF tags, pixel size and
+    channels where its format can. Time points and positions become axes of the result.
     """
     maps = {name: path for name in MAPS if (path := given.pop(f"{name}_map"))}
     limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, output])) else max_pixels
-    stacks = open_series(sources, focus_axis=focus_axis, max_pixels=limit, plane_number=plane_number)
-    job = Job(stacks[0], output, maps, fuse_arguments(**given), quality, overwrite, tiles, depth_unit, z_step)
+    chosen = {name: given.pop(name) for name in ("frames", "bits", "colour_space")}
+    stacks = open_series(
+        sources, focus_axis=focus_axis, max_pixels=limit, plane_number=plane_number, **chosen
+    )
+    job = Job(
+        stacks[0],
+        output,
+        maps,
+        fuse_arguments(**given),
+        quality,
+        overwrite,
+        tiles,
+        depth_unit,
+        z_step,
+        layers=layers,
+    )
     if is_series(stacks, output):
         with _progress("frame", quiet) as progress:
             run_series(job, stacks, progress)
         return
+    if not one_stack:
+        check_one_burst(job.stack)
     with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
         job.run(progress)
 

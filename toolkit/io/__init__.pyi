@@ -14,6 +14,7 @@ from ._paths import find_images as find_images
 from ._paths import is_path as is_path
 from ._paths import list_images as list_images
 from ._paths import list_planes as list_planes
+from ._paths import list_videos as list_videos
 from ._plane import READ_ERRORS as READ_ERRORS
 from ._plane import Coordinates as Coordinates
 from ._plane import Plane as Plane
@@ -38,6 +39,7 @@ from ._stack import open_stacks as open_stacks
 from ._stack import split_stacks as split_stacks
 from ._survey import FUSED as FUSED
 from ._survey import MAP as MAP
+from ._survey import Survey as Survey
 from ._survey import is_deep as is_deep
 from ._survey import read_headers as read_headers
 from ._survey import survey as survey

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from mfif.io._fields import PLANE, TIME, Field, plane_folders
 from mfif.io._order import in_order, natural_key
-from mfif.io._readers import SUFFIXES, is_raw, is_zarr
+from mfif.io._readers import SUFFIXES, VIDEO_SUFFIXES, is_raw, is_zarr
 
 StrPath = str | os.PathLike[str]
 
-# These cannot be read, but to pass over them would drop frames in silence.
-_HEIF_SUFFIXES = frozenset({".avif", ".heic", ".heif"})
+# AVIF cannot be read, but to pass over it would drop frames in silence.
+_HEIF_SUFFIXES = frozenset({".avif", ".heic", ".heif", ".hif"})
 SIDECAR_SUFFIXES = frozenset(
     {".aae", ".cos", ".csv", ".db", ".dop", ".ini", ".json", ".log", ".md", ".on1", ".pp3", ".thm", ".txt"}
     | {".xml", ".xmp"}
@@ -42,6 +42,14 @@ def list_images(folder: StrPath, *, recursive: bool = False) -> list[Path]:
         else:
             found.append(path)
     return _images_among(found)
+
+
+def list_videos(folder: Path) -> list[Path]:
+    """Return a folder's video files in natural order, without those of Live Photos."""
+    paths = [path for path in folder.iterdir() if path.name[0] != "."]
+    stills = {path.stem for path in paths if path.suffix.lower() in SUFFIXES}
+    videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES and path.stem not in stills]
+    return sorted(filter(Path.is_file, videos), key=natural_key)
 
 
 def find_images(sources: StrPath | Iterable[StrPath]) -> list[Path]:
@@ -91,10 +99,12 @@ def _expand(name: str) -> list[Path]:
         for folder in sorted(inner, key=natural_key):  # ImageXpress puts the planes in TimePoint_1.
             if not found[:1] or found[0].parent != path:
                 found += [] if TIME.split(folder.name)[1] else list_planes(folder)[0]
+        found = found or list_videos(path)
     elif path.exists() or glob.escape(name) == name:
         return [path]
     else:
-        found = _images_among(map(Path, glob.glob(_any_case(name), recursive=True)))  # noqa: PTH207
+        matches = sorted(map(Path, glob.glob(_any_case(name), recursive=True)))  # noqa: PTH207
+        found = _images_among(matches) or [p for p in matches if p.suffix.lower() in VIDEO_SUFFIXES]
     if not found:
         nested = path.is_dir() and any(inner.is_dir() for inner in path.iterdir())
         remedy = "; name one of its subfolders, or fuse them all with mfif batch" if nested else ""

@@ -59,6 +59,9 @@ class Selection:
         return [_in_sixteen_bits(plane, 255 if plane.dtype == np.uint8 else white) for plane in planes]
 
 
+EVERYTHING = Selection()
+
+
 def _items(frames: str) -> list[re.Match[str]]:
     items = []
     for text in frames.replace(" ", "").split(","):

@@ -20,6 +20,7 @@ from mfif.io._paths import StrPath, as_names, find_images, is_hand_picked
 from mfif.io._plane import Array, Coordinates, Plane, contiguous, reading
 from mfif.io._read import MAX_PIXELS
 from mfif.io._readers import is_raw
+from mfif.io._selection import EVERYTHING, Selection
 from mfif.io._survey import is_deep, read_headers, survey
 
 _BLOCKS = 16  # along each side of a thumbnail
@@ -34,7 +35,13 @@ class Stack(Sequence[Array]):
     so that the empty borders which other aligners leave are not taken for sharp detail.
     """
 
-    def __init__(self, planes: Sequence[Plane]) -> None:
+    def __init__(self, planes: Sequence[Plane], selection: Selection = EVERYTHING) -> None:
+        self.inputs = {path for plane in planes for path in (plane.path, *plane.companions)}
+        """Every file that the stack is read from, and those that the selection leaves out."""
+        self.selection = selection
+        self.numbers = selection.numbers(len(planes))
+        """Each frame's number before the selection."""
+        planes = selection.apply(planes)
         middle = planes[len(planes) // 2]
         planes = [_turned_like(plane, middle) for plane in planes]
         for plane in planes:
@@ -43,13 +50,11 @@ class Stack(Sequence[Array]):
             from mfif.io._raw import balanced_like
 
             planes = balanced_like(middle, planes)
-        self._planes = list(planes)
+        self.planes = list(planes)
         self.names = [plane.name for plane in planes]
         """What messages call each frame."""
         self.paths = [plane.path for plane in planes]
         """Each frame's file."""
-        self.inputs = {*self.paths, *(path for plane in planes for path in plane.companions)}
-        """Every file that the stack is read from."""
         self.shape = (len(planes), *middle.shape(alpha=False))
         """(N, H, W) or (N, H, W, C)."""
         self.dtype = middle.dtype
@@ -69,12 +74,12 @@ class Stack(Sequence[Array]):
         return cls([dataclasses.replace(model, decode=d, part=f"frame {n}") for n, d in enumerate(decoders)])
 
     def __len__(self) -> int:
-        return len(self._planes)
+        return len(self.planes)
 
     def __getitem__(self, number: Any) -> Any:
         if isinstance(number, slice):
-            return Stack(self._planes[number]) if self._planes[number] else []
-        plane = self._planes[number]
+            return Stack(self.planes[number]) if self.planes[number] else []
+        plane = self.planes[number]
         if not plane.alpha:
             return plane.read(alpha=False)
         pixels = plane.read(alpha=True)
@@ -91,25 +96,28 @@ class Stack(Sequence[Array]):
         if not self.tiled:
             raise ValueError(f"{self.names[number]} is not an upright, tiled TIFF without alpha")
         with reading(self.names[number]):
-            pixels = self._planes[number].decode(rows, columns)
+            pixels = self.planes[number].decode(rows, columns)
         return np.ascontiguousarray(pixels.reshape(*pixels.shape[:2], *self.shape[3:]), self.dtype)
 
     def metadata(self, number: int) -> Metadata:
         """Return a frame's metadata, for `imwrite`."""
-        metadata = self._planes[number].metadata()
+        metadata = self.planes[number].metadata()
+        steps = set(np.diff(self.numbers).tolist()) or {1}
+        if len(steps) > 1:  # The frames that were selected are not evenly spaced.
+            return dataclasses.replace(metadata, z_step=None)
         if metadata.z_step or metadata.z_position is None:
-            return metadata
-        first, last = (self._planes[end].metadata().z_position for end in (0, -1))
+            return dataclasses.replace(metadata, z_step=metadata.z_step and metadata.z_step * steps.pop())
+        first, last = (self.planes[end].metadata().z_position for end in (0, -1))
         return dataclasses.replace(metadata, z_step=mean_step(first, last, len(self)))
 
     def opacity(self, number: int) -> Array | None:
         """Return a frame's (H, W) alpha channel, or None if it has none."""
-        plane = self._planes[number]
+        plane = self.planes[number]
         return plane.read(alpha=True)[..., -1] if plane.alpha else None
 
     @functools.cached_property
     def _filler(self) -> Array:
-        return self._planes[len(self) // 2].read(alpha=False)
+        return self.planes[len(self) // 2].read(alpha=False)
 
 
 @as_source.register
@@ -143,6 +151,9 @@ def open_stack(
     focus_axis: str | None = None,
     max_pixels: int = MAX_PIXELS,
     plane_number: str | re.Pattern[str] | None = None,
+    frames: str | None = None,
+    bits: int | None = None,
+    colour_space: str | None = None,
 ) -> Stack:
     """Open a focus stack for `mfif.fuse`, reading only the headers.
 
@@ -158,6 +169,13 @@ def open_stack(
     plane_number : str, optional
         A regular expression for the part of a file's name that changes within a stack, if the names are
         ambiguous. Channels that lie in files of their own become the channels of one stack.
+    frames : str, optional
+        Which to take, counted from 0: numbers and ranges such as "3,10-40", every other one as "0-/2", or all
+        but one as "^7".
+    bits : {None, 16}
+        Scale 8-bit and 12-bit frames to 16 bits, so that fusion keeps the tones between their levels.
+    colour_space : {None, "srgb", "display-p3", "adobe-rgb", "prophoto"}
+        What raw files are developed into; by default sRGB.
 
     Returns
     -------
@@ -171,7 +189,13 @@ def open_stack(
     (2, 500, 741, 3)
     """
     first, *others = open_series(
-        sources, focus_axis=focus_axis, max_pixels=max_pixels, plane_number=plane_number
+        sources,
+        focus_axis=focus_axis,
+        max_pixels=max_pixels,
+        plane_number=plane_number,
+        frames=frames,
+        bits=bits,
+        colour_space=colour_space,
     )
     if others:
         raise ValueError(
@@ -187,9 +211,20 @@ def open_series(
     focus_axis: str | None = None,
     max_pixels: int = MAX_PIXELS,
     plane_number: str | re.Pattern[str] | None = None,
+    frames: str | None = None,
+    bits: int | None = None,
+    colour_space: str | None = None,
 ) -> list[Stack]:
     """Return the stacks of `open_stacks` position by position, without any images that have no Z axis."""
-    found = open_stacks(sources, focus_axis=focus_axis, max_pixels=max_pixels, plane_number=plane_number)
+    found = open_stacks(
+        sources,
+        focus_axis=focus_axis,
+        max_pixels=max_pixels,
+        plane_number=plane_number,
+        frames=frames,
+        bits=bits,
+        colour_space=colour_space,
+    )
     first, *others = found.values()
     stacks = [stack for stack in found.values() if len(stack) > 1 or not others]
     if not stacks and focus_axis:
@@ -216,11 +251,15 @@ def open_stacks(
     focus_axis: str | None = None,
     max_pixels: int = MAX_PIXELS,
     plane_number: str | re.Pattern[str] | None = None,
+    frames: str | None = None,
+    bits: int | None = None,
+    colour_space: str | None = None,
 ) -> dict[str, Stack]:
     """Open every position and time point of a hyperstack, under labels such as ``"p1_t20"``.
 
     The arguments are those of `open_stack`. A plain stack has the label ``""``.
     """
+    selection = Selection(frames, bits, colour_space)
     names = as_names(sources)
     paths = find_images(names)
     files = read_headers(paths, max_pixels, focus_axis)
@@ -230,24 +269,24 @@ def open_stacks(
     if deep and len(files) > 1:
         raise ValueError(f"{deep[0]} is a whole stack, among other files; pass it alone, or use mfif batch")
     if deep or len(files) == 1:
-        return split_stacks(files[0])
+        return split_stacks(files[0], selection)
     loose = {file[0].path: file for file in files}
     if len(loose) < len(files):  # A file that is given twice is meant.
-        return split_stacks(plane for file in files for plane in file)
+        return split_stacks((plane for file in files for plane in file), selection)
     found = survey(loose, re.compile(plane_number) if plane_number else None, picked=is_hand_picked(names))
     for what, count in collections.Counter(found.left_out.values()).items():
         first = next(path for path, kind in found.left_out.items() if kind == what)
         log.warning("Passing over %s%s: %s.", first, f" and {count - 1} more" * (count > 1), what)
     groups = {label: found.planes(label, loose) for label in found.stacks}
-    return split_stacks(joined(groups) if len(groups) > 1 else groups.popitem()[1])
+    return split_stacks(joined(groups) if len(groups) > 1 else groups.popitem()[1], selection)
 
 
-def split_stacks(planes: Iterable[Plane]) -> dict[str, Stack]:
+def split_stacks(planes: Iterable[Plane], selection: Selection = EVERYTHING) -> dict[str, Stack]:
     """Sort frames into stacks by their position and time point."""
     groups: dict[str, list[Plane]] = {}
     for plane in planes:
         groups.setdefault(plane.stack, []).append(plane)
-    return {label: Stack(group) for label, group in groups.items()}
+    return {label: Stack(group, selection) for label, group in groups.items()}
 
 
 def _loaded(frames: Sequence[Array], number: int) -> Array:

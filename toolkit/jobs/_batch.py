@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import importlib.util
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,15 +15,18 @@ from mfif.io import (
     MAX_PIXELS,
     READ_ERRORS,
     Plane,
+    Selection,
     Stack,
     is_deep,
     is_zarr,
     list_planes,
+    list_videos,
     natural_key,
     read_headers,
     split_stacks,
     survey,
 )
+from mfif.jobs._bursts import split_bursts
 from mfif.jobs._job import Job
 from mfif.jobs._record import fingerprint
 from mfif.jobs._resume import Outcome, resumed
@@ -47,6 +51,9 @@ class Batch:
     overwrite: bool = False
     depth_unit: str = "frame"
     z_step: float | None = None
+    selection: Selection = dataclasses.field(default_factory=Selection)
+    one_stack: bool = False
+    """Whether to take a folder's shots for one stack, even where they look like several bursts."""
 
     def plan(self) -> Iterator[Outcome | tuple[str, Job]]:
         """Yield a named job for each stack that needs fusing, and an outcome for each of the rest."""
@@ -92,10 +99,16 @@ class Batch:
                 continue
             try:
                 images, inner = list_planes(folder, self.plane_number)
+                videos = list_videos(folder)
             except OSError as error:
                 yield Outcome(name, "failed", str(error))
                 continue
             yield from self._among(folder, images, not inner)
+            for video in videos:
+                if importlib.util.find_spec("av"):
+                    yield from self._among(folder, [video], True)
+                else:
+                    yield Outcome(self._name(video), "ignored", "a video, which needs mfif's media extra")
             inner.sort(key=natural_key)
             pending.extendleft(path for path in reversed(inner) if not path.is_symlink())
             pending.extend(path for path in inner if path.is_symlink())
@@ -106,11 +119,12 @@ class Batch:
         files = read_headers(paths, self.max_pixels, self.focus_axis, errors.__setitem__)
         files = [file for file in files if not file[0].software.startswith((FUSED, MAP))]
         for file in filter(is_deep, files):
-            yield from _stacks(self._name(file[0].path), file)
+            yield from _stacks(self._name(file[0].path), file, self.selection)
         shallow = {file[0].path: file for file in files if not is_deep(file)}
         loose = {path: shallow.get(path, ()) for path in paths if path in shallow or path in errors}
         try:
             found = survey(loose, self.plane_number)
+            found = found if self.one_stack else split_bursts(found, loose)
         except READ_ERRORS as error:
             yield Outcome(self._name(folder, is_file=False), "failed", str(error))
             return
@@ -130,7 +144,8 @@ class Batch:
                 yield Outcome(self._name(sound[0]), "ignored", "a single image, beside the stacks")
             elif sound:
                 # Fusing a plane with itself keeps it whole.
-                yield from _stacks(name, found.planes(label, loose) * (1 + found.is_one_plane_channel(label)))
+                planes = found.planes(label, loose) * (1 + found.is_one_plane_channel(label))
+                yield from _stacks(name, planes, self.selection)
 
     def _name(self, path: Path, is_file: bool = True) -> str:
         if is_file:
@@ -153,9 +168,9 @@ class Batch:
         )
 
 
-def _stacks(name: str, planes: list[Plane]) -> Iterator[Found]:
+def _stacks(name: str, planes: list[Plane], selection: Selection) -> Iterator[Found]:
     try:
-        stacks = split_stacks(planes)
+        stacks = split_stacks(planes, selection)
     except READ_ERRORS as error:
         yield Outcome(name, "failed", str(error))
         return

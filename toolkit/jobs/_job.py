@@ -1,5 +1,6 @@
 """From a stack on disk to a fused image and its maps on disk, on whole frames or in tiles."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.util
@@ -23,6 +24,7 @@ from mfif.io import (
     to_levels,
     write_images,
 )
+from mfif.jobs._layers import check_layers_of, saving_layers
 from mfif.jobs._record import Fingerprint, Record, fingerprint
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import thread_count
@@ -57,6 +59,8 @@ class Job:
     """The distance between frames in micrometres, in place of what the files say."""
     record: Record | None = None
     """What `make_record` gives, if that is known already."""
+    layers: Path | None = None
+    """Where to write a layered TIFF, with the result above the aligned frames."""
 
     def run(self, progress: Progress | None = None) -> Fusion:
         """Write all results or none, and return the fusion. It has maps only if one was asked for."""
@@ -70,6 +74,8 @@ class Job:
         self.check_paths()
         self.check_frames()
         self._check_formats()
+        if self.layers:
+            check_layers_of(self.layers, self.stack, self.in_tiles)
 
     def check_frames(self) -> None:
         """Raise unless the stack has the frames and the spacing that the options need."""
@@ -92,12 +98,14 @@ class Job:
         results = self.results(fusion)
         tiled = [result for result in results if self._written_in_tiles(result[0])]
         whole = [result for result in results if not self._written_in_tiles(result[0])]
-        if not tiled:
-            write_images(whole, quality=self.quality)
-            return
-        from mfif.tiling import dask
+        with contextlib.ExitStack() as drafts:
+            if self.layers:
+                drafts.enter_context(saving_layers(self.layers, self.stack, fusion, self.metadata))
+            if tiled:
+                from mfif.tiling import dask
 
-        with dask.config.set(num_workers=thread_count()), mfif.scaling.saving(tiled):
+                drafts.enter_context(dask.config.set(num_workers=thread_count()))
+                drafts.enter_context(mfif.scaling.saving(tiled))
             write_images(whole, quality=self.quality)
 
     def results(self, fusion: Fusion) -> list[Result]:
@@ -114,7 +122,7 @@ class Job:
     @property
     def paths(self) -> list[Path]:
         """Every file to be written."""
-        return [self.output, *self.maps.values()]
+        return [self.output, *self.maps.values(), *filter(None, [self.layers])]
 
     @property
     def reference(self) -> int:
@@ -143,6 +151,7 @@ class Job:
             "quality": self.quality if self.output.suffix.lower() in (".jpg", ".jpeg") else None,
             "depth_unit": None if self.depth_unit == "frame" else self.depth_unit,
             "z_step": self.z_step,
+            "colour_space": self.stack.selection.colour_space,
         }
         return Record.of(self.stack, options, examine)
 
@@ -153,7 +162,7 @@ class Job:
             return self.tiles
         huge = self.stack.tiled and self.stack.chunk[0] * math.prod(self.stack.shape[1:3]) >= HUGE
         writable = all(path.suffix.lower() in (".tif", ".tiff", ".zarr") for path in self.paths)
-        if not (huge and writable and importlib.util.find_spec("dask")):
+        if self.layers or not (huge and writable and importlib.util.find_spec("dask")):
             return False
         try:  # Nothing is read yet.
             mfif.fuse(mfif.scaling.tiled_source(self.stack), **{**self.options, "align": False})
