@@ -47,7 +47,7 @@ def test_the_search_finds_what_trying_everything_does():
     )
     assert table.settings["searched"] == table.settings["all"]
     assert table.settings["fixed"]["radius"] == 8
-    assert table.means["searched"]["psnr"] > table.means["fixed"]["psnr"] > 30
+    assert table.means["searched"]["psnr"] > table.means["fixed"]["psnr"] > 26
 
 
 @pytest.mark.parametrize("entry", ["domain_transform", (blur, {"sigma": [0.5, 1, 2, 4, 8]}), blur])

@@ -79,11 +79,11 @@ def compare_filters(
     Examples
     --------
     >>> import mfif, scipy.ndimage, skimage.data
-    >>> gaussian = scipy.ndimage.gaussian_filter, {"sigma": [0.5, 0.7, 1, 1.4]}
+    >>> gaussian = scipy.ndimage.gaussian_filter, {"sigma": [0.25, 0.5, 1, 2]}
     >>> image = skimage.data.camera()[100:228, 200:328]
     >>> table = mfif.compare_filters([image], filters={"guided": "guided", "Gaussian": gaussian})
     >>> table.settings["Gaussian"], table.ranks["guided"]["psnr"]
-    ({'sigma': 0.7}, 1.0)
+    ({'sigma': 0.5}, 1.0)
     """
     if task not in TASKS:
         raise ValueError(f"task is {task!r}; choose from {', '.join(TASKS)}")

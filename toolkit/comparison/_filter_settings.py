@@ -38,7 +38,7 @@ LADDERS: dict[str, dict[str, Sequence[object]]] = {
     "l0_smoothing": {"strength": _ladder(1e-5, 1.3)},
     "perona_malik": {"sigma_r": _RANGE, "iterations": [*_WHOLE, 90, 128]},
     "rolling_guidance": {"sigma_s": _ladder(0.35, 8, 2**0.25), "sigma_r": _ladder(0.01, 1.28)},
-    "total_variation": {"strength": _ladder(0.002, 4, 2**0.25)},
+    "total_variation": {"strength": _ladder(0.002, 16, 2**0.25)},
     "weighted_least_squares": {"strength": _ladder(0.001, 16)},
 }
 
@@ -159,8 +159,9 @@ class Filter:
 
 
 def _descend(loss: Callable[[tuple[int, ...]], float], sizes: Sequence[int]) -> tuple[int, ...]:
-    """Walk downhill on a grid from its middle, in strides that shrink. Diagonal steps follow valleys."""
-    at = tuple(size // 2 for size in sizes)
+    """Walk downhill on a grid in strides that shrink. Diagonal steps follow valleys."""
+    # The middle alone could lie on a plateau, where a filter does nothing yet.
+    at = min((tuple(size * eighths // 8 for size in sizes) for eighths in (4, 1, 7)), key=loss)
     for stride in 4, 2, 1:
         while True:
             steps = (
