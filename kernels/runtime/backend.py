@@ -3,7 +3,7 @@
 import functools
 import importlib
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from mfif.kernels.runtime.copying import contiguous
 from mfif.kernels.runtime.jit import Array, DeviceArray
 
+Foreign: TypeAlias = Any
+"""An object of CuPy, PyTorch or Numba's CUDA target. None of them need be installed."""
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -38,7 +40,7 @@ class Backend:
 
     def view(self, array: ArrayLike) -> DeviceArray:
         """Return another library's array on this device as one that kernels take, without a copy."""
-        return np.asarray(array)
+        return np.asarray(detached(array))
 
     def put_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
@@ -91,6 +93,11 @@ def has_cuda_form(function: Callable[Concatenate[Backend, P], R]) -> Callable[Co
 
     vars(dispatch)["cuda_module"] = module
     return dispatch
+
+
+def detached(array: Foreign) -> Foreign:
+    """Return a PyTorch tensor without its gradient, which keeps it from being shared, or any other array."""
+    return array.detach() if getattr(array, "requires_grad", False) else array
 
 
 def on_gpu(array: object) -> bool:

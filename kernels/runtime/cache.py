@@ -6,12 +6,14 @@ import hashlib
 import inspect
 import uuid
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 import numpy as np
 
 _DIGEST_SIZE = 32
+_PLAIN = int | float | complex | str | bytes | range | slice | Enum | np.generic | np.dtype | None
 
 
 class Entries:
@@ -62,7 +64,7 @@ def fingerprint(*roots: object) -> str:
     seen: dict[int, object] = {}
 
     def describe(value: object) -> Iterator[object]:
-        if isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype | None):
+        if isinstance(value, _PLAIN):
             yield type(value).__name__, value
         elif isinstance(value, np.ndarray):
             yield value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()

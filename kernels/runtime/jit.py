@@ -104,8 +104,9 @@ class _Kernel:
                 raise interrupt from None
             raise
 
-    def __reduce__(self) -> str:
-        return self.py_func.__qualname__
+    def __reduce__(self) -> str | tuple[type, tuple[object, ...]]:
+        name = self.py_func.__qualname__  # Numba pickles what a kernel's closure holds.
+        return (_Kernel, (self.py_func, self.options)) if "<locals>" in name else name
 
 
 @typeof_impl.register(_Kernel)

@@ -31,3 +31,36 @@ def test_info_knows_the_conflicts(versions, remedy):
     found = _info.conflicts(versions)
     assert len(found) == bool(remedy)
     assert remedy in "".join(found)
+
+
+@pytest.mark.parametrize(
+    ("trial", "capability", "remedy"),
+    [
+        (0, (9, 0), None),
+        (9, (9, 0), "differs from the CPU's"),
+        (
+            RuntimeError("libcudnn.so.9:\nnot found"),
+            (9, 0),
+            "libcudnn.so.9: not found.*install the cuda extra",
+        ),
+        (RuntimeError("no kernel image"), (6, 1), "compute capability 6.1, and 7.5 is needed"),
+        (MemoryError(), (9, 0), "memory is full"),
+    ],
+)
+def test_info_tries_a_fusion_on_the_gpu(trial, capability, remedy, monkeypatch):
+    fuse = mfif.fuse
+
+    def on_a_mock_gpu(frames, device, **options):
+        if device == "cuda" and isinstance(trial, Exception):
+            raise trial
+        return fuse(frames, **options) + (trial if device == "cuda" else 0)
+
+    monkeypatch.setattr(mfif, "fuse", on_a_mock_gpu)
+    found = _info.gpu_obstacle(capability, {"onnxruntime-gpu": "1.32"})
+    assert re.search(remedy, found) if remedy else found is None
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_the_trial_fusion_agrees(network_device):
+    assert _info.gpu_obstacle((9, 0), {"onnxruntime-gpu": "1.32"}) is None

@@ -1,5 +1,9 @@
 """`mfif filter`."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -72,3 +76,11 @@ def test_a_file_in_place_of_the_name_lists_the_filters(image):
     result = run("filter", "in.tif", "-o", "out.tif")
     assert result.exit_code == 2
     assert "'in.tif' is not a filter; name one of bilateral, " in result.stderr
+
+
+def test_help_prints_into_a_pipe_of_any_code_page():
+    command = [sys.executable, "-m", "mfif", "filter", "perona_malik", "--help"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp932"}  # It lacks even the help's ².
+    assert (
+        b"--conductance" in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    )

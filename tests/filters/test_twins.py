@@ -157,3 +157,9 @@ def test_l0_smoothing(shape):
 def test_settings_outside_a_definition_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(np.zeros((4, 4)))
+
+
+def test_weighted_least_squares_says_when_it_has_not_converged(monkeypatch, rng):
+    monkeypatch.setattr("mfif.filters._weighted_least_squares.MOST_STEPS", 2)
+    with pytest.raises(RuntimeError, match="did not converge in 2 steps"):
+        filters.weighted_least_squares(rng.random((40, 40)), 100)

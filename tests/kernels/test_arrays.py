@@ -51,3 +51,38 @@ def test_any_layout_becomes_contiguous(view, dtype, rng):
 def test_a_path_in_place_of_an_image_is_explained():
     with pytest.raises(TypeError, match=r"frame 1 is a path; read b\.jpg with mfif\.io\.imread"):
         mfif.fuse(["a.jpg", "b.jpg"])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        mfif.fuse,
+        lambda frames: mfif.fuse(list(frames)),
+        lambda frames: mfif.fuse(frames[..., None].repeat(3, -1).transpose(1, 2, 0, 3), axis=2),
+        lambda frames: mfif.filters.guided(frames[1], 2, 0.1),
+        lambda frames: mfif.filters.guided(frames[0].data, 2, 0.1, guide=frames[1]),
+    ],
+)
+def test_a_mask_is_never_dropped(call, rng):
+    frames = np.ma.array(rng.integers(0, 256, (2, 20, 24), np.uint8), mask=False)
+    np.testing.assert_array_equal(call(frames), call(np.ma.array(frames.data)))
+    frames[1, 3, 4] = np.ma.masked
+    with pytest.raises(ValueError, match="has masked values"):
+        call(frames)
+
+
+def test_attributes_of_the_input_are_not_read(rng):
+    class Labelled(list):
+        names, levels = ("only one",), 5
+
+    frames = rng.integers(0, 256, (7, 20, 24), np.uint8)
+    np.testing.assert_array_equal(mfif.fuse(Labelled(frames)), mfif.fuse(frames))
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_a_tensor_is_taken_as_its_values(tracked, rng):
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    frames = rng.random((7, 20, 24), np.float32)
+    tensor = torch.tensor(frames, requires_grad=tracked)
+    np.testing.assert_array_equal(mfif.fuse(tensor), mfif.fuse(frames))
+    np.testing.assert_array_equal(mfif.filters.edge_aware(tensor[0]), mfif.filters.edge_aware(frames[0]))

@@ -53,7 +53,7 @@ def arranged(image: ArrayLike, name: str, channel_axis: int | None, backend: Bac
         raise TypeError(f"{name} is a path; read {image} with mfif.io.imread, or a stack with open_stack")
     if hasattr(image, "mask") and np.ma.is_masked(image):
         raise ValueError(f"{name} has masked values; choose what they become with its filled() method")
-    array = backend.view(image) if on_gpu(image) else np.asarray(image)
+    array = (backend if on_gpu(image) else CPU).view(image)
     check_layout(array.shape, array.dtype, name)
     return backend.put_image(array, check_channel_axis(channel_axis, name) if array.ndim == 3 else None)
 

@@ -6,16 +6,14 @@ import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVarTuple, cast
+from typing import TypeVarTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mfif.kernels.runtime.backend import Backend, on_gpu, sample_grid
+from mfif.kernels.runtime.backend import Backend, Foreign, detached, on_gpu, sample_grid
 from mfif.kernels.runtime.jit import DeviceArray, float32
 
-Foreign: TypeAlias = Any
-"""An object of CuPy, PyTorch or Numba's CUDA target. None of them need be installed."""
 Arguments = TypeVarTuple("Arguments")
 
 LEGACY_STREAM = 1  # CUDA's handle for the default stream, which libraries also call 0
@@ -116,7 +114,7 @@ class Gpu(Backend):
     def view(self, array: Foreign, **layout: object) -> DeviceArray:
         if hasattr(array, "__cuda_ndarray__") and not layout:
             return array
-        array = array.detach() if getattr(array, "requires_grad", False) else array
+        array = detached(array)
         interface = array.__cuda_array_interface__ | layout | {"stream": None}
         return self.cuda.from_cuda_array_interface(interface, owner=array)
 
