@@ -51,8 +51,8 @@ def _with_channels(channels: Mapping[str, Sequence[Plane]]) -> Sequence[Plane]:
         ]
         if odd or len(planes) not in (1, len(longest)) or len(model.shape(alpha=False)) > 2:
             raise ValueError(
-                f"the channels of {model.path} and its like are not grey stacks of "
-                "one size and length, so they cannot share a file; pass a pattern that picks one, or use mfif batch"
+                f"the channels beside {model.path} are not grey stacks of one size and length, so they "
+                "cannot share a file; pass a pattern that picks one, or use mfif batch"
             )
     frames = []
     for number, plane in enumerate(longest):
@@ -77,6 +77,8 @@ def _decode(parts: Sequence[Plane]) -> Array:
 def _describe(model: Plane, parts: Mapping[str, Plane]) -> Metadata:
     known = [plane.metadata() for plane in parts.values()]
     names = tuple("".join(metadata.channels) or field for metadata, field in zip(known, parts, strict=True))
+    if len(set(names)) < len(names):  # One filter served several.
+        names = tuple(f"{name} ({field})" for name, field in zip(names, parts, strict=True))
     shown = {
         name: tuple((*getattr(metadata, name), unknown)[0] for metadata in known)
         for name, unknown in _PER_CHANNEL.items()

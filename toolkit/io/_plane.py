@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import io
-import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mfif.io._metadata import Metadata
+from mfif.kernels.runtime.copying import contiguous
 
 Array = NDArray[Any]
 Coordinates = tuple[tuple[str, int | str], ...]
@@ -86,18 +86,6 @@ class Plane:
             found = self.describe()
         dpi, size = (p[::-1] if p and self.transposed else p for p in (found.dpi, found.pixel_size))
         return dataclasses.replace(found, alpha=self.alpha, dpi=dpi, pixel_size=size)
-
-
-def contiguous(pixels: Array) -> Array:
-    """Return (H, W, C) values as a contiguous, writable array."""
-    if pixels.flags.c_contiguous and pixels.flags.writeable:
-        return pixels
-    # NumPy is slow to copy a short last axis, so move one channel at a time, in blocks that fit the cache.
-    copy = np.empty(pixels.shape, pixels.dtype)
-    height, width, channels = pixels.shape
-    for y, x, c in itertools.product(range(0, height, 128), range(0, width, 256), range(channels)):
-        copy[y : y + 128, x : x + 256, c] = pixels[y : y + 128, x : x + 256, c]
-    return copy
 
 
 def as_stored(image: Array, metadata: Metadata) -> Array:

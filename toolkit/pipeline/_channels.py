@@ -13,6 +13,7 @@ from queue import SimpleQueue
 
 from mfif.core.frames import Frame
 from mfif.fusion import Fused
+from mfif.pipeline._single_plane import fuse_unless_single
 
 
 def fuse_each_channel(
@@ -58,7 +59,7 @@ class _Run:
 
     def _work(self, fuse: Callable[[Iterator[Frame]], Fused]) -> None:
         try:
-            self._outbox.put(fuse(self._frames()))
+            self._outbox.put(fuse_unless_single(fuse, self._frames()))
         except BaseException as error:
             self._outbox.put(error)
 
