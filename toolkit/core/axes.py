@@ -101,6 +101,15 @@ def axes_by_name(
     return Axes(focus, (plane[0], plane[1]), channel, tuple(at for at in others if at not in plane))
 
 
+def are_colour_names(labels: Sequence[str]) -> bool:
+    """Tell whether channels with these labels are a photograph's red, green and blue."""
+    lower = [label.lower() for label in labels]
+    return len(lower) > 2 and lower in (
+        list("rgba")[: len(lower)],
+        ["red", "green", "blue", "alpha"][: len(lower)],
+    )
+
+
 def _position(value: object, name: str, count: int) -> int:
     if value not in range(-count, count):
         raise ValueError(f"{name} is {value!r}, but frames has {count} axes without names; pass a number")

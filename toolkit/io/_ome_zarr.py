@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mfif.core.axes import are_colour_names
 from mfif.io._hyperstack import micrometres, seconds
 from mfif.io._metadata import Metadata, valid_pair
 from mfif.io._plane import Array, Coordinates, Unsupported
@@ -90,7 +91,7 @@ def _image(path: Path, group: zarr.Group, listed: Mapping[str, Any]) -> Image:
         software=notes.get("software", ""),
         image_name=listed.get("name") or "",
     )
-    if [name.lower() for name in names] not in (list(_RGB)[:3], list("rgb")):
+    if not are_colour_names(names):
         metadata = dataclasses.replace(
             metadata,
             channels=names or ("",) * count * (count > 1),

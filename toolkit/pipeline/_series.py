@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mfif.core.axes import COLOUR_NAMES, FOCUS_NAMES, Axes, axes_by_name
+from mfif.core.axes import COLOUR_NAMES, FOCUS_NAMES, Axes, are_colour_names, axes_by_name
 from mfif.core.source import Source, array_source
 from mfif.kernels.runtime.backend import on_gpu
 from mfif.kernels.runtime.jit import Array
@@ -60,8 +60,8 @@ def fuse_xarray(
     from_stage = names[axes.focus].lower() in FOCUS_NAMES
     colour = None
     if axes.channel is not None and (from_stage or names[axes.channel].lower() in COLOUR_NAMES):
-        labels = "".join(str(label)[:1] for label in frames[frames.dims[axes.channel]].values).lower()
-        colour = names[axes.channel].lower() in COLOUR_NAMES or labels in ("rgb", "rgba")
+        labels = [str(label) for label in frames[frames.dims[axes.channel]].values]
+        colour = names[axes.channel].lower() in COLOUR_NAMES or are_colour_names(labels)
     # The crop is made here, so that it cuts the coordinates too.
     whole = dataclasses.replace(settings, crop=False)
     # `variable` reads a file-backed array a frame at a time, where `data` would load it all.
