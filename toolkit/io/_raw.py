@@ -171,6 +171,6 @@ def _summary(path: Path) -> Tags:
     with _open(path) as raw:
         shot, lens = raw.other, raw.lens.model
     taken = shot.timestamp.strftime("%Y:%m:%d %H:%M:%S") if shot.timestamp.year > 1970 else ""
-    tags = {33434: shot.shutter_speed, 33437: shot.aperture, 34855: round(shot.iso_speed)}
+    tags: dict[int, object] = {33434: shot.shutter_speed, 33437: shot.aperture, 34855: round(shot.iso_speed)}
     tags |= {37386: shot.focal_length, 42036: lens, _exif.DATE_TAKEN: taken}
     return {tag: value for tag, value in tags.items() if value}

@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import functools
+import math
 import tempfile
 import threading
 from collections.abc import Generator, Iterator
@@ -122,7 +123,7 @@ class _Decoder:
     def _unspooled(self, number: int) -> Array:
         assert self._spool
         self._spool.seek(self._spooled.pop(number))
-        size = int(np.prod(self._shape)) * self._dtype.itemsize
+        size = math.prod(self._shape) * self._dtype.itemsize
         pixels = np.frombuffer(bytearray(self._spool.read(size)), self._dtype)
         if not self._spooled:
             self._empty_spool()
@@ -205,8 +206,8 @@ def _frames_from(path: Path, entry: _Entry) -> Generator["VideoFrame", None, Non
                 keyframe = packet
             if keyframe is not None:
                 # Frames that are shown before their keyframe refer to the previous one too.
-                start = keyframe.pts
-                yield from (f for f in stream.decode(packet) if None in (f.pts, start) or f.pts >= start)
+                start = -math.inf if keyframe.pts is None else keyframe.pts
+                yield from (f for f in stream.decode(packet) if f.pts is None or f.pts >= start)
 
 
 def _orientation(frame: "VideoFrame") -> int:
