@@ -38,7 +38,7 @@ def check_layers(path: StrPath, count: int, shape: tuple[int, ...], dtype: np.dt
     remedy = "mfif align writes the aligned frames as files of their own"
     if Path(path).suffix.lower() not in (".tif", ".tiff"):
         raise ValueError(f"cannot write layers to {path}; end the name in .tif")
-    if shape[2:] not in ((), (3,)) or dtype not in (np.uint8, np.uint16):
+    if shape[2:] not in ((), (1,), (3,)) or dtype not in (np.uint8, np.uint16):
         raise ValueError(f"cannot write {path}: layers hold grey or RGB of 8 or 16 bits; {remedy}")
     if max(shape[:2]) > _MAX_SIDE:
         raise ValueError(f"cannot write {path}: layers hold {_MAX_SIDE:,} pixels a side; {remedy}")
@@ -51,11 +51,37 @@ def check_layers(path: StrPath, count: int, shape: tuple[int, ...], dtype: np.dt
 
 
 def write_layers(
-    path: Path, image: Array, metadata: Metadata, names: list[str], layers: Iterable[Layer]
+    path: StrPath, image: Array, metadata: Metadata, names: list[str], layers: Iterable[Layer]
 ) -> None:
-    """Write `image`, which programs without layers show, and `layers` from the bottom up, one at a time."""
+    """Write a layered TIFF, with one layer in memory at a time.
+
+    Parameters
+    ----------
+    path : path
+        A name that ends in .tif. It is written in place; see `atomic_write`.
+    image : (H, W) or (H, W, 3) array of uint8 or uint16
+        What a program without layers shows.
+    metadata : Metadata
+    names : list of str
+        The layers' names, from the bottom up.
+    layers : iterable of Layer
+        One for each name, of the image's shape and dtype.
+
+    Examples
+    --------
+    >>> import mfif, skimage.data, tempfile
+    >>> from mfif.io import Layer, Metadata
+    >>> image = skimage.data.camera()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     layers = Layer(255 - image), Layer(image)
+    ...     mfif.io.write_layers(f"{folder}/a.tif", image, Metadata(), ["Negative", "Positive"], layers)
+    """
+    path = Path(path)
+    check_layers(path, len(names), image.shape, image.dtype)
     placeholder = (_IMAGE_SOURCE_DATA, _UNDEFINED, 8, bytes(8), True)
-    plain = dataclasses.replace(metadata, pixel_size=None, channels=(), dpi=pixels_per_inch(metadata))
+    plain = dataclasses.replace(
+        metadata, pixel_size=None, channels=(), bits=None, dpi=pixels_per_inch(metadata)
+    )
     write_tiff(path, np.atleast_3d(image), plain, False, byteorder=">", more_tags=[placeholder])
     with tifffile.TiffFile(path) as tiff:
         entry = tiff.pages.first.tags[_IMAGE_SOURCE_DATA].offset
@@ -77,11 +103,13 @@ class _StreamedLayers(psdtags.PsdLayers):
         self.names, self.source, self.image = names, layers, image
 
     def write(self, fh: BinaryIO, psdformat: PsdFormat, /, **options: object) -> int:
-        start = fh.tell()
+        start, shape = fh.tell(), np.atleast_3d(self.image).shape
         # All records come before all pixels. Their length depends only on the names, so leave room.
         records = [_encoded(name, Layer(self.image[:1, :1]))[0] for name in self.names]
         fh.seek(2 + sum(map(len, records)), os.SEEK_CUR)
         for number, (name, layer) in enumerate(zip(self.names, self.source, strict=True)):
+            if np.atleast_3d(layer.pixels).shape != shape or layer.pixels.dtype != self.image.dtype:
+                raise ValueError(f"layer {name!r} differs from the image in shape or dtype; they must match")
             records[number], pixels = _encoded(name, layer)
             fh.write(pixels)
         fh.write(bytes((fh.tell() - start) % 2))

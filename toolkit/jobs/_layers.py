@@ -14,6 +14,10 @@ def check_layers_of(path: Path, stack: Stack, in_tiles: bool) -> None:
     """Raise unless a stack and its result can be written as layers."""
     if in_tiles:
         raise ValueError(f"cannot write {path}: layers need whole frames; leave --tiles out")
+    if bits := stack.metadata(0).bits:
+        raise ValueError(
+            f"cannot write {path}: layers have 8 or 16 bits, and the frames {bits}; pass --bits 16"
+        )
     mfif.io.check_layers(path, len(stack) + 1, stack.shape[1:], stack.dtype)
 
 
