@@ -17,6 +17,7 @@ import mfif
 
 COMMANDS = {
     "fuse": "Merge a focus stack into one sharp image.",
+    "view": "Fuse and retouch a stack in napari.",
     "align": "Register the frames of a stack without fusing them.",
     "batch": "Fuse every stack under a folder, in parallel.",
     "filter": "Smooth an image and keep its edges.",

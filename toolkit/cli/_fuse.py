@@ -117,6 +117,12 @@ def fuse_arguments(
 @click.option("--confidence-map", type=options.PATH, help="Also write how clear each decision was.")
 @click.option("--layers", type=options.PATH, help="Also write a .tif with the aligned frames as layers.")
 @click.option(
+    "--choice",
+    type=options.PATH,
+    metavar="MAP",
+    help="Retouch: take each pixel from the frame whose number this image holds. White keeps the result.",
+)
+@click.option(
     "--tiles/--no-tiles",
     default=None,
     help="Fuse without loading whole frames.  [default: for huge Zarr and tiled TIFFs]",
@@ -126,6 +132,7 @@ def command(
     sources: tuple[str, ...],
     output: Path,
     layers: Path | None,
+    choice: Path | None,
     tiles: bool | None,
     focus_axis: str | None,
     plane_number: re.Pattern[str] | None,
@@ -161,7 +168,12 @@ def command(
         depth_unit,
         z_step,
         layers=layers,
+        choice=choice,
     )
+    if choice and len(stacks) > 1:
+        raise ValueError(
+            f"--choice retouches one stack, but there are {len(stacks)} time points or positions"
+        )
     if is_series(stacks, output):
         with _progress("frame", quiet) as progress:
             run_series(job, stacks, progress)

@@ -24,6 +24,7 @@ from mfif.io import (
     to_levels,
     write_images,
 )
+from mfif.jobs._choice import checked_choice
 from mfif.jobs._layers import check_layers_of, saving_layers
 from mfif.jobs._record import Fingerprint, Record, fingerprint
 from mfif.kernels.runtime.jit import Array
@@ -61,6 +62,8 @@ class Job:
     """What `make_record` gives, if that is known already."""
     layers: Path | None = None
     """Where to write a layered TIFF, with the result above the aligned frames."""
+    choice: Path | None = None
+    """An image of frame numbers by which to retouch the result; see `mfif.retouching.read_choice`."""
 
     def run(self, progress: Progress | None = None) -> Fusion:
         """Write all results or none, and return the fusion. It has maps only if one was asked for."""
@@ -90,7 +93,13 @@ class Job:
     def fuse(self, progress: Progress | None = None, *, maps: bool = True) -> Fusion:
         """Fuse without writing. ``progress(done, total)`` counts frames, or the tiles of a lazy result."""
         source = mfif.scaling.tiled_source(self.stack) if self.in_tiles else self.stack
-        return mfif.fuse(source, full_output=maps or "report", progress=progress, **self.options)
+        if self.choice is None:
+            return mfif.fuse(source, full_output=maps or "report", progress=progress, **self.options)
+        cropped = bool(self.options.get("crop"))
+        choice = checked_choice(self.choice, self.stack, cropped=cropped, in_tiles=self.in_tiles)
+        return mfif.retouch(
+            source, mfif.fuse(source, full_output=True, progress=progress, **self.options), choice
+        )
 
     def save(self, fusion: Fusion) -> None:
         """Write a fusion of this stack, retouched or not, with the stack's metadata and with its maps."""
@@ -151,6 +160,7 @@ class Job:
             "quality": self.quality if self.output.suffix.lower() in (".jpg", ".jpeg") else None,
             "depth_unit": None if self.depth_unit == "frame" else self.depth_unit,
             "z_step": self.z_step,
+            "choice": self.choice,
             "colour_space": self.stack.selection.colour_space,
         }
         return Record.of(self.stack, options, examine)
@@ -162,7 +172,7 @@ class Job:
             return self.tiles
         huge = self.stack.tiled and self.stack.chunk[0] * math.prod(self.stack.shape[1:3]) >= HUGE
         writable = all(path.suffix.lower() in (".tif", ".tiff", ".zarr") for path in self.paths)
-        if self.layers or not (huge and writable and importlib.util.find_spec("dask")):
+        if self.layers or self.choice or not (huge and writable and importlib.util.find_spec("dask")):
             return False
         try:  # Nothing is read yet.
             mfif.fuse(mfif.scaling.tiled_source(self.stack), **{**self.options, "align": False})
@@ -182,7 +192,7 @@ class Job:
                     f"{path} overlaps the input, which is never changed; choose another name"
                 )
             check = mfif.scaling.check_target if self._written_in_tiles(path) else check_output
-            check(path, self.stack.inputs, overwrite=self.overwrite)
+            check(path, {*self.stack.inputs, *filter(None, [self.choice])}, overwrite=self.overwrite)
 
     def _written_in_tiles(self, path: Path) -> bool:
         return self.in_tiles or path.suffix.lower() == ".zarr"

@@ -1,0 +1,62 @@
+"""Builds the manual, with a reference made from the docstrings: ``sphinx-build -W docs build/manual``."""
+
+import importlib
+import inspect
+import re
+import shutil
+from pathlib import Path
+
+import mfif
+
+DOCS = Path(__file__).parent
+
+project, release = "mfif", mfif.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+html_theme, html_title, html_show_copyright = "furo", f"mfif {release}", False
+myst_heading_anchors = 3
+default_role = "py:obj"
+autodoc_typehints = "none"  # The docstrings give shapes and units, which say more.
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True}
+templates_path = ["templates"]
+exclude_patterns = ["templates"]
+napoleon_use_rtype = False
+# Docstrings list their papers as footnotes, without citing them in the text.
+suppress_warnings = ["ref.footnote"]
+
+MODULES = [
+    "mfif",
+    *(f"mfif.{name}" for name in mfif.__all__ if inspect.ismodule(getattr(mfif, name))),
+    "mfif.models.training.dataset",
+]
+
+
+def for_users(module: str, manual: str) -> list[str]:
+    """Return the functions and classes of a module that have an example, or that the manual names.
+
+    Packages also export what only their neighbours need.
+    """
+    imported = importlib.import_module(module)
+    members = inspect.getmembers(imported, callable)
+    own = [name for name, member in members if member.__module__ == module and not name.startswith("_")]
+    return [
+        name
+        for name, member in members
+        if name in getattr(imported, "__all__", own)
+        and (">>>" in (member.__doc__ or "") or re.search(rf"[`.]{name}[`(]", manual))
+    ]
+
+
+def write_reference() -> None:
+    """Write a page for each module, from which autosummary writes one for each name."""
+    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    shutil.rmtree(DOCS / "reference", ignore_errors=True)
+    (DOCS / "reference").mkdir()
+    for module in dict.fromkeys(MODULES):
+        lines = [module, "=" * len(module), "", f".. automodule:: {module}", "   :no-members:", ""]
+        lines += [".. autosummary::", "   :toctree: names", "   :signatures: none", ""]
+        lines += [f"   {name}" for name in for_users(module, manual)]
+        (DOCS / f"reference/{module}.rst").write_text("\n".join(lines) + "\n", "utf-8")
+
+
+write_reference()
