@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mfif.core.arrays import to_dtype
 from mfif.core.axes import FIRST, LAST, axes_by_name
 from mfif.core.frames import Frame
 from mfif.core.source import Source, array_source, as_source, is_lazy
@@ -126,7 +127,7 @@ def _take(frame_at: Callable[[int], Frame], image: Array, choice: Array, feather
             if region[tile].any():
                 # Every pixel of the region has its own frame's weight of 1.
                 patch = sums[tile][..., part] / np.maximum(weights[tile][..., part], 1)
-                mix_into(image[tile][..., part], patch, opacity(region, tile, feather))
+                mix_into(image[tile][..., part], to_dtype(patch, image.dtype), opacity(region, tile, feather))
 
 
 def _check_fusion(fusion: object) -> None:
