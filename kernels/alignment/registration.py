@@ -9,17 +9,14 @@ import math
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.alignment.tiles import TILE, dot, eliminate
+from mfif.kernels.runtime.jit import Array, formula, intp, lean_kernel
 from mfif.kernels.simd.vectors import LANES, Vector, load, splat, store
 
-TILE = LANES
-MARGIN = 2
-"""Pixels at the rim that smoothing made from repeated values."""
-
-# A table of tiles has these columns, with lengths in pixels of the finest level: the centre in the first
-# image and in the second, the inverse covariance of the latter, how it would move if bright parts grew with
-# the change of blur, the level's pixel size, the correlation of the detail and its strength, and a weight.
-X, Y, U, V, WXX, WXY, WYY, GROW_X, GROW_Y, UNIT, LIKENESS, DETAIL, WEIGHT, COLUMNS = range(14)
+# A table of tiles has these columns: the centre in the first image and in the second, the inverse covariance
+# of the latter, how it would move if bright parts grew with the change of blur, the level's pixel size, the
+# correlation of the detail and its strength, a weight, and how much it counts where tiles disagree.
+X, Y, U, V, WXX, WXY, WYY, GROW_X, GROW_Y, UNIT, LIKENESS, DETAIL, WEIGHT, PRIORITY, COLUMNS = range(15)
 # The images that a tile's regression is made of, from the sum and the difference of its two views.
 ONE, LEVEL, CURVATURE, SLOPE_X, SLOPE_Y, CHANGE, STEEPNESS = range(7)
 CHANGE_X, CHANGE_Y, DETAIL_A, DETAIL_B, MOMENT_X, MOMENT_Y, TERMS = range(7, 14)
@@ -35,53 +32,30 @@ OUTLIER = 6.0
 """The squared error, in standard deviations, at which a tile's weight has fallen to a quarter."""
 
 
-@kernel
-def smooth(image: Array, stride: int) -> Array:
-    """Return every `stride`-th pixel of a grey image, blurred by a binomial filter of unit variance."""
-    height, width = -(-image.shape[0] // stride), -(-image.shape[1] // stride)
-    length = image.shape[1]
-    out = np.empty((height, width), np.float32)
-    full = np.empty(length, np.float32)
-    line = np.zeros(width + 4 + LANES, np.float32)
-    for y in range(height):
-        for x in range(0, length, LANES):
-            total = splat(0)
-            for k, weight in enumerate((1, 4, 6, 4, 1)):
-                row = min(max(y + k - 2, 0), height - 1) * stride
-                total += load(image, row * length + x, length - x) * weight
-            store(full, x, total, length - x)
-        for x in range(width + 4):
-            line[x] = full[np.uintp(min(max(x - 2, 0), width - 1) * stride)]
-        for x in range(0, width, LANES):
-            total = splat(0)
-            for k, weight in enumerate((1, 4, 6, 4, 1)):
-                total += load(line, x + k, LANES) * (weight / 256)
-            store(out, y * width + x, total, width - x)
-    return out
+def measure(a: Array, b: Array, corners: Array, unit: int) -> Array:
+    """Return a table of where the tiles of `a`, whose (left, top) are `corners`, lie in `b`.
 
-
-@kernel
-def _eliminate(matrix: Array, start: int, stop: int) -> None:
-    """Run Gauss-Jordan elimination on columns ``start:stop`` of a table of products.
-
-    The first rows then hold regression coefficients, and the rest the products of what is left over.
+    X, Y, U and V are in the images' pixels, and other lengths in pixels that are `unit` times as small.
     """
-    for k in range(start, stop):
-        pivot = 1 / max(matrix[k, k], 1e-30)
-        for j in range(k, matrix.shape[1]):
-            matrix[k, j] *= pivot
-        for i in range(matrix.shape[0]):
-            factor = matrix[i, k] * (i != k)
-            for j in range(k, matrix.shape[1]):
-                matrix[i, j] -= factor * matrix[k, j]
+    tiles = np.ones((len(corners), COLUMNS))
+    terms, products = np.empty((TERMS, TILE * TILE), np.float32), np.empty((STEEPNESS + 1,) * 2)
+    _measure(a, b, corners, unit, terms, products, tiles)
+    return tiles
 
 
-@kernel
-def _dot(terms: Array, i: int, j: int) -> np.float32:
-    total = np.float32(0)
-    for k in range(TILE * TILE):
-        total += terms[i, k] * terms[j, k]
-    return total
+def fit(
+    tiles: Array, design: Array, targets: Array, start: Array, prior: Array
+) -> tuple[Array, Array, float]:
+    """Solve ``design @ parameters = targets``, with shapes (T, 2, P) and (T, 2), robustly from `start`.
+
+    `prior` holds the parameters' expected values and the inverse variances of those. Returns the parameters,
+    their covariance, and how far the tiles scatter.
+    """
+    count = len(start)
+    system = np.empty((count, 2 * count + 1))
+    system[:, count] = start
+    scatter = _fit(tiles, design, targets, prior, np.empty(count), system)
+    return system[:, count], system[:, count + 1 :], scatter
 
 
 @formula
@@ -92,26 +66,15 @@ def _stencil(image: Array, at: int, width: int) -> tuple[Vector, Vector, Vector,
     return centre, (east - west) * 0.5, (south - north) * 0.5, west + east + north + south - 4 * centre
 
 
-@kernel
-def measure(a: Array, b: Array, matrix: Array, unit: int, spacing: int) -> Array:
-    """Return a table of where tiles of `a` lie in the image that `matrix` warped into `b`."""
-    height, width = a.shape
-    free_x, free_y = width - TILE - 2 * MARGIN, height - TILE - 2 * MARGIN
-    across, down = -(-free_x // spacing) + 1, -(-free_y // spacing) + 1
-    tiles = np.empty((across * down, COLUMNS), np.float64)
-    terms = np.empty((TERMS, TILE * TILE), np.float32)
-    products = np.empty((STEEPNESS + 1, STEEPNESS + 1), np.float64)
-    found = 0
-    for tile in range(across * down):
-        left = MARGIN + tile % across * free_x // max(across - 1, 1)
-        top = MARGIN + tile // across * free_y // max(down - 1, 1)
-        x, y = left + (TILE - 1) / 2, top + (TILE - 1) / 2
-        u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
-        v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
-        if min(u, v, width - 1 - u, height - 1 - v) < (abs(matrix[0, 0]) + abs(matrix[0, 1])) * TILE / 2:
-            continue
+@lean_kernel
+def _measure(
+    a: Array, b: Array, corners: Array, unit: int, terms: Array, products: Array, out: Array
+) -> None:
+    width = a.shape[1]
+    for n in range(len(corners)):
+        left, top = corners[n, 0], corners[n, 1]
         # Taking out a typical value keeps float32 sums accurate on a bright ground.
-        level_a, level_b = a[int(y), int(x)], b[int(y), int(x)]
+        level_a, level_b = a[top + TILE // 2, left + TILE // 2], b[top + TILE // 2, left + TILE // 2]
         for row in range(TILE):
             a0, ax, ay, a2 = _stencil(a, (top + row) * width + left, width)
             b0, bx, by, b2 = _stencil(b, (top + row) * width + left, width)
@@ -124,86 +87,72 @@ def measure(a: Array, b: Array, matrix: Array, unit: int, spacing: int) -> Array
                 store(terms, (k * TILE + row) * TILE, values[k], LANES)
         for i in range(STEEPNESS + 1):
             for j in range(i + 1):
-                products[i, j] = products[j, i] = _dot(terms, i, j)
+                products[i, j] = products[j, i] = dot(terms, i, j)
         slopes = products[SLOPE_X, SLOPE_X] + products[SLOPE_Y, SLOPE_Y]
         # The ridge keeps ramps and flat tiles, which show nothing, from dividing by rounding errors.
-        ridge = 2e-5 * slopes + 1e-10 * (level_a**2 + level_b**2) + 1e-20
+        ridge = 2e-5 * slopes + 1e-10 * (level_a * level_a + level_b * level_b) + 1e-20
         for i in range(STEEPNESS + 1):
             products[i, i] += ridge * (i != ONE)
-        _eliminate(products, 0, SLOPE_X)
+        eliminate(products, intp(0), intp(SLOPE_X))
         xx, xy, yy = products[SLOPE_X, SLOPE_X], products[SLOPE_X, SLOPE_Y], products[SLOPE_Y, SLOPE_Y]
-        _eliminate(products, SLOPE_X, CHANGE)
+        eliminate(products, intp(SLOPE_X), intp(CHANGE))
         # Only the slopes that both tiles share respond to a shift. Noise and lost detail do not.
-        changes = _dot(terms, CHANGE_X, CHANGE_X) + _dot(terms, CHANGE_Y, CHANGE_Y)
+        changes = dot(terms, intp(CHANGE_X), intp(CHANGE_X)) + dot(terms, intp(CHANGE_Y), intp(CHANGE_Y))
         shared = max(1 - (changes + ridge) / (slopes + ridge), 0.01)
-        trust = (shared / 2) ** 2 / max(products[CHANGE, CHANGE], ridge)
+        trust = shared * shared / 4 / max(products[CHANGE, CHANGE], ridge)
         step = 2 / max(shared, 0.6)
         dx, dy = step * products[SLOPE_X, CHANGE], step * products[SLOPE_Y, CHANGE]
-        blur = 4 * products[CURVATURE, CHANGE] * unit**2
+        blur = 4 * products[CURVATURE, CHANGE] * unit * unit
         growth = blur / math.sqrt(abs(blur) + 1)
-        detail = math.sqrt(float(_dot(terms, DETAIL_A, DETAIL_A)) * float(_dot(terms, DETAIL_B, DETAIL_B)))
+        first, second = intp(DETAIL_A), intp(DETAIL_B)
+        detail = math.sqrt(dot(terms, first, first) * dot(terms, second, second))
 
-        out = tiles[found]
         # The shift belongs where the slopes are.
-        x += _dot(terms, MOMENT_X, STEEPNESS) / (slopes + ridge)
-        y += _dot(terms, MOMENT_Y, STEEPNESS) / (slopes + ridge)
-        out[X], out[Y], out[UNIT] = x * unit, y * unit, unit
-        out[U] = (matrix[0, 0] * (x + dx) + matrix[0, 1] * (y + dy) + matrix[0, 2]) * unit
-        out[V] = (matrix[1, 0] * (x + dx) + matrix[1, 1] * (y + dy) + matrix[1, 2]) * unit
-        scale = SAMPLES * trust / unit**2
-        out[WXX], out[WXY], out[WYY] = scale * xx, scale * xy, scale * yy
-        out[GROW_X], out[GROW_Y] = (
-            growth * products[SLOPE_X, STEEPNESS],
-            growth * products[SLOPE_Y, STEEPNESS],
-        )
-        out[LIKENESS], out[DETAIL] = _dot(terms, DETAIL_A, DETAIL_B) / (detail + ridge), math.sqrt(detail)
-        fit = (MISFIT**2 * trust * (xx + yy - 2 * ridge)) ** 2
-        out[WEIGHT] = fit / (1 + fit)
-        found += 1
-    return tiles[:found]
+        x = left + (TILE - 1) / 2 + dot(terms, intp(MOMENT_X), intp(STEEPNESS)) / (slopes + ridge)
+        y = top + (TILE - 1) / 2 + dot(terms, intp(MOMENT_Y), intp(STEEPNESS)) / (slopes + ridge)
+        out[n, X], out[n, Y], out[n, U], out[n, V], out[n, UNIT] = x, y, x + dx, y + dy, unit
+        scale = SAMPLES * trust / (unit * unit)
+        out[n, WXX], out[n, WXY], out[n, WYY] = scale * xx, scale * xy, scale * yy
+        out[n, GROW_X] = growth * products[SLOPE_X, STEEPNESS]
+        out[n, GROW_Y] = growth * products[SLOPE_Y, STEEPNESS]
+        out[n, LIKENESS], out[n, DETAIL] = dot(terms, first, second) / (detail + ridge), math.sqrt(detail)
+        fit = MISFIT * MISFIT * trust * (xx + yy - 2 * ridge)
+        out[n, WEIGHT] = fit * fit / (1 + fit * fit)
 
 
-@kernel
-def fit(tiles: Array, start: Array, centre: Array, prior: Array) -> tuple[Array, float]:
-    """Fit a similarity to a table of tiles, robustly, beginning at the parameters `start`.
-
-    Parameters (a, b, c, d) take (x, y) to (a·x − b·y + c, b·x + a·y + d), with `centre` as the origin. A
-    fifth says how much bright parts grow with blur, which must not pass for a change of scale. `prior` holds
-    their expected values and the inverse variances of those.
-
-    Returns the parameters as a column with their covariance to its right, and how far the tiles scatter.
-    """
-    system = np.empty((5, 11), np.float64)
-    for i in range(5):
-        system[i, 5] = start[i]
-    scatter = 1e6
+@lean_kernel
+def _fit(tiles: Array, design: Array, targets: Array, prior: Array, values: Array, system: Array) -> float:
+    count, scatter = len(values), 1e6
     # Trust in the tiles starts out equal and tightens as they come to agree, which avoids false optima.
-    for _ in range(6):
-        a, b, c, d, growth = system[0, 5], system[1, 5], system[2, 5], system[3, 5], system[4, 5]
-        for i in range(5):
-            for j in range(5):
-                system[i, j], system[i, j + 6] = prior[1, i] * (i == j), i == j
-            system[i, 5] = prior[1, i] * prior[0, i]
+    for step in range(6):
+        for i in range(count):
+            values[i] = system[i, count]
+            for j in range(count):
+                system[i, j], system[i, j + count + 1] = prior[1, i] * (i == j), i == j
+            system[i, count] = prior[1, i] * prior[0, i]
         errors, total = 0.0, 1e-30
-        for tile in tiles:
-            x, y, u, v = tile[X] - centre[0], tile[Y] - centre[1], tile[U] - centre[0], tile[V] - centre[1]
-            ex = u - (a * x - b * y + c + growth * tile[GROW_X])
-            ey = v - (b * x + a * y + d + growth * tile[GROW_Y])
-            doubt = min(scatter + (PRECISION * tile[UNIT]) ** 2, tile[UNIT] ** 2)
-            trace, determinant = tile[WXX] + tile[WYY], tile[WXX] * tile[WYY] - tile[WXY] ** 2
-            scale = 1 / (1 + doubt * (trace + doubt * determinant))
-            xx, yy = (tile[WXX] + doubt * determinant) * scale, (tile[WYY] + doubt * determinant) * scale
-            xy = tile[WXY] * scale
+        for n in range(len(tiles)):
+            u, v = targets[n, 0], targets[n, 1]
+            ex, ey = u, v
+            for i in range(count):
+                ex -= design[n, 0, i] * values[i]
+                ey -= design[n, 1, i] * values[i]
+            xx, xy, yy, area = tiles[n, WXX], tiles[n, WXY], tiles[n, WYY], tiles[n, UNIT] * tiles[n, UNIT]
+            doubt, determinant = min(scatter + PRECISION * PRECISION * area, area), xx * yy - xy * xy
+            scale = 1 / (1 + doubt * (xx + yy + doubt * determinant))
+            xx, xy, yy = (xx + doubt * determinant) * scale, xy * scale, (yy + doubt * determinant) * scale
             error = xx * ex * ex + 2 * xy * ex * ey + yy * ey * ey
-            weight = tile[WEIGHT] / (1 + error / OUTLIER) ** 2
-            along, down = (x, -y, 1.0, 0.0, tile[GROW_X]), (y, x, 0.0, 1.0, tile[GROW_Y])
-            for i in range(5):
-                p, q = weight * (xx * along[i] + xy * down[i]), weight * (xy * along[i] + yy * down[i])
-                for j in range(5):
-                    system[i, j] += p * along[j] + q * down[j]
-                system[i, 5] += p * u + q * v
-            errors += weight * error
-            total += weight * (xx + yy)
-        _eliminate(system, 0, 5)
+            weight = tiles[n, WEIGHT] / ((1 + error / OUTLIER) * (1 + error / OUTLIER))
+            errors += weight * tiles[n, PRIORITY] * error
+            total += weight * tiles[n, PRIORITY] * (xx + yy)
+            # The sharpest tiles choose the motion. All that agree with it then make it exact.
+            weight *= tiles[n, PRIORITY] if step < 4 else 1.0
+            for i in range(count):
+                p = weight * (xx * design[n, 0, i] + xy * design[n, 1, i])
+                q = weight * (xy * design[n, 0, i] + yy * design[n, 1, i])
+                for j in range(count):
+                    system[i, j] += p * design[n, 0, j] + q * design[n, 1, j]
+                system[i, count] += p * u + q * v
+        eliminate(system, intp(0), count)
         scatter = errors / total
-    return system[:, 5:], math.sqrt(scatter)
+    return math.sqrt(scatter)

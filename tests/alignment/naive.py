@@ -12,9 +12,15 @@ def reduce(image, factor, scale):
     return np.moveaxis([blocks.mean((1, 3)), (blocks * abs(blocks)).mean((1, 3))], -1, 1)
 
 
-def smooth(image, stride):
-    weights = np.array([1, 4, 6, 4, 1]) / 16
-    return ndimage.correlate(image[::stride, ::stride], np.outer(weights, weights), mode="nearest")
+def smooth(image, step):
+    weights = np.zeros(4 * step + 1)
+    weights[::step] = np.array([1, 4, 6, 4, 1]) / 16
+    return ndimage.correlate(image, np.outer(weights, weights), mode="nearest")
+
+
+def residual(a, b, left, top):
+    a, b = (x[:, top : top + 16, left : left + 16].reshape(4, -1).astype(float) for x in (a, b))
+    return min(np.linalg.lstsq(np.vstack([x, np.ones(256)]).T, y[0])[1][0] for x, y in ((a, b), (b, a)))
 
 
 def _sample(values, positions):

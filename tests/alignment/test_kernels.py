@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
-from mfif.alignment._area import common_area, covered_columns
+from mfif.alignment._area import common_area
+from mfif.alignment._geometry import Motion
 from mfif.core.arrays import to_dtype
-from mfif.kernels.alignment import registration, resample
-from mfif.kernels.alignment.resample import block_means, fill, neutral_tone, warp
+from mfif.kernels.alignment import resample, tiles
+from mfif.kernels.alignment.resample import Mesh, block_means, fade, neutral_tone, warp
+from mfif.kernels.alignment.residual import RESIDUAL, blurs, residuals
 from mfif.kernels.devices import choose_backend
 from mfif.kernels.runtime.backend import CPU
 from tests.alignment import naive
@@ -20,6 +23,10 @@ motions = st.tuples(
 small_motions = st.tuples(
     st.floats(0.9, 1.1), st.floats(-0.2, 0.2), st.tuples(st.floats(-3, 3), st.floats(-3, 3))
 )
+
+
+def mesh(matrix, image):
+    return Motion(image.shape[:2], matrix).mesh(image.shape[:2], 16)
 
 
 def noise(shape, dtype="float32"):
@@ -46,44 +53,66 @@ def test_warp_with_exposure_and_clipped_highlights(device, dtype):
     image, backend = noise((9, 35, 2), dtype), choose_backend(device, None)
     reference, matrix = image[::-1].copy(), similarity(image.shape, 1.07, 0.1, (2.3, -1.4))
     tone = np.array([[0.7, 1.2], [3, -2], [150, np.inf]], np.float32)
-    result = warp(backend, backend.put(image), matrix, tone, backend.put(reference))
+    result = warp(backend, backend.put(image), mesh(matrix, image), tone, backend.put(reference))
     expected = naive.warp(image, matrix) * tone[0] + tone[1]
     expected = to_dtype(np.where(expected < tone[2], expected, np.maximum(expected, reference)), image.dtype)
     np.testing.assert_allclose(backend.to_host(result), expected, atol=1e-3)
 
 
-def test_fill(device):
+def test_warp_by_a_homography_and_a_flow(device, rng):
+    y, x = np.indices((20, 40))
+    ramps, backend = np.dstack([x, y]).astype(np.float32), choose_backend(device, None)
+    matrix = np.array([[0.8, 0.02, 4], [0, 0.7, 3], [2e-4, -1e-4, 1]])
+    motion = Motion((20, 40), matrix, rng.uniform(-0.3, 0.3, (2, 3, 2)))
+    image = backend.put(ramps)
+    result = warp(backend, image, motion.mesh((20, 40), 4), neutral_tone(2), image)
+    np.testing.assert_allclose(backend.to_host(result), motion(x, y), atol=0.06)
+
+
+def test_fade(device, rng):
     image, backend = noise((9, 35, 2), "uint8"), choose_backend(device, None)
-    matrix, result = similarity(image.shape, 1.1, 0.1, (2.3, -1.4)), backend.put(image.copy())
-    fill(backend, result, covered_columns(matrix, image.shape), backend.put(~image))
-    expected = np.where(naive.covered(matrix, image.shape[:2])[..., None], image, ~image)
-    np.testing.assert_array_equal(backend.to_host(result), expected)
+    nodes, result = rng.uniform(-1, 3, (4, 6)).astype(np.float32), backend.put(image.copy())
+    valid = fade(backend, result, Mesh(nodes, 3, 7), backend.put(~image))
+    y, x = np.indices((9, 35))
+    t = ndimage.map_coordinates(nodes, [y / 3, x / 7], order=1).clip(0, 1)[..., None]
+    expected = ~image + t * t * (3 - 2 * t) * (image / 1 - ~image)
+    np.testing.assert_allclose(backend.to_host(result), expected, atol=0.51)
+    np.testing.assert_array_equal(backend.to_host(valid), t[..., 0] > 0)
 
 
 @given(sizes, st.sampled_from([1, 3, 17]), motions | small_motions)
 def test_warp_any_shape_and_motion(size, channels, motion):
     image, matrix = noise((*size, channels)), similarity(size, *motion)
-    result = resample.warp(CPU, image, matrix, neutral_tone(channels), image)
+    result = resample.warp(CPU, image, mesh(matrix, image), neutral_tone(channels), image)
     np.testing.assert_allclose(result, naive.warp(image, matrix), atol=2e-3)
 
 
 def test_a_whole_shift_copies_pixels():
     image = noise((300, 400, 3), "uint8")
-    result = resample.warp(CPU, image, similarity(image.shape, shift=(5, -2)), neutral_tone(3), image)
+    result = resample.warp(
+        CPU, image, mesh(similarity(image.shape, shift=(5, -2)), image), neutral_tone(3), image
+    )
     np.testing.assert_array_equal(result[2:, :-5], image[:-2, 5:])
 
 
 def test_warp_keeps_detail_of_four_pixels_a_period():
     wave = np.cos(np.arange(64, dtype=np.float32) * np.pi / 2).reshape(1, -1, 1)
-    result = resample.warp(CPU, wave, similarity(wave.shape, shift=(0.5, 0)), neutral_tone(1), wave)
+    result = resample.warp(
+        CPU, wave, mesh(similarity(wave.shape, shift=(0.5, 0)), wave), neutral_tone(1), wave
+    )
     assert result[0, 8:-8].std() / wave.std() == pytest.approx(1, abs=0.03)
 
 
-@given(sizes, st.sampled_from([1, 2]))
-def test_smooth(size, stride):
-    np.testing.assert_allclose(
-        registration.smooth(noise(size), stride), naive.smooth(noise(size), stride), 1e-5
-    )
+@given(sizes, st.sampled_from([1, 2, 4]))
+def test_smooth(size, step):
+    np.testing.assert_allclose(tiles.smooth(noise(size), step), naive.smooth(noise(size), step), 1e-5)
+
+
+def test_residuals():
+    a, b = blurs(noise((30, 40))), blurs(noise((40, 30)).T.copy())
+    corners = np.array([[0, 0], [24, 14], [5, 9]])
+    expected = [naive.residual(a, b, left, top) for left, top in corners]
+    np.testing.assert_allclose(residuals(a, b, corners)[:, RESIDUAL], expected, 1e-3)
 
 
 @given(st.lists(small_motions, min_size=1, max_size=3))

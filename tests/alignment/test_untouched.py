@@ -17,7 +17,8 @@ Y, X = np.indices((120, 160))[..., None]
 def untouched(frames):
     given = list(read_frames(as_source(frames)))
     return all(
-        after is before for before, after in zip(given, aligned(iter(given), as_source(frames)), strict=True)
+        after.pixels is before.pixels
+        for before, after in zip(given, aligned(iter(given), as_source(frames)), strict=True)
     )
 
 

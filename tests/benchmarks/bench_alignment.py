@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mfif.alignment import aligned
+from mfif.alignment._geometry import Motion
 from mfif.core.frames import read_frames
 from mfif.core.source import as_source
 from mfif.kernels.alignment.resample import neutral_tone, warp
@@ -59,10 +60,11 @@ def cases():
         )
         soft = cv2.GaussianBlur(sharp, (0, 0), 2).reshape(sharp.shape)
         matrix, tone = similarity(shape, 1.02, 0.003, (2.3, -1.6)), neutral_tone(sharp.shape[2])
-        moved = [warp(CPU, soft, matrix, tone, soft), sharp]
+        mesh = Motion(shape, matrix).mesh(shape, 64)
+        moved = [warp(CPU, soft, mesh, tone, soft), sharp]
         yield Case(
             f"warp {name}",
-            functools.partial(warp, CPU, sharp, matrix, tone, sharp),
+            functools.partial(warp, CPU, sharp, mesh, tone, sharp),
             functools.partial(peer_warp, sharp, matrix),
             "OpenCV Lanczos",
             2,

@@ -34,14 +34,18 @@ def signatures(t):
     f1, f3 = array(float32, 1), array(float32, 3)
     yield "filters.guided", lambda m: m._multiply, (array(t, 3), array(t, 3), f1, array(numba.int32, 2), f3)
     yield "filters.guided", lambda m: m._apply, (f3, array(t, 3), f1, array(t, 3), float32)
-    image, passes = array(t, 3), numba.types.UniTuple(int64, 6)
+    image, nodes = array(t, 3), array(numba.float64, 3)
     yield "alignment.resample", lambda m: m._block_means, (image, f4, int64, float32)
     yield (
         "alignment.resample",
         lambda m: m._warp,
-        (image, array(float32, 2), image, image, passes, float32, float32),
+        (image, nodes, int64, int64, array(float32, 2), image, image, float32, float32),
     )
-    yield "alignment.resample", lambda m: m._fill, (image, array(numba.int32, 2), image)
+    yield (
+        "alignment.resample",
+        lambda m: m._fade,
+        (image, f2, int64, int64, image, float32, array(numba.boolean, 2)),
+    )
     if t == float32:
         yield "filters.guided", lambda m: m._slide, (f3, int64, int64, float32, f3)
         yield "filters.guided", lambda m: m.fit_kernel(3, 3), (f3, array(numba.int32, 1), float32)

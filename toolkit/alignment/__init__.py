@@ -1,7 +1,13 @@
-"""Correction of shift, rotation, focus breathing and flicker between the frames of a stack."""
+"""Correction of motion, flicker, sensor defects and spoiled parts in the frames of a stack.
+
+Motion and light are estimated (`_motion`, `_light`), each estimate is verified by its result (`_verify`), and
+what passes is applied (`_apply`). `_survey` leads the frames of a stack through the first two steps.
+"""
 
 from mfif.alignment._align import Alignment, align
+from mfif.alignment._apply import corrected_frame
 from mfif.alignment._area import common_area
+from mfif.alignment._scene import same_scene
 from mfif.alignment._stream import aligned
 
-__all__ = ["Alignment", "align", "aligned", "common_area"]
+__all__ = ["Alignment", "align", "aligned", "common_area", "corrected_frame", "same_scene"]

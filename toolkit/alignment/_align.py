@@ -1,25 +1,26 @@
 """The public `align`."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 
-from mfif.alignment._area import common_area, covered_columns
-from mfif.alignment._stream import Correction, corrected, measured
-from mfif.core.arrays import as_image
-from mfif.core.frames import Frame, read_frames
+from mfif.alignment._apply import corrected_frame
+from mfif.alignment._area import common_area
+from mfif.alignment._stream import measured
+from mfif.core.frames import read_frames
 from mfif.core.report import FrameRecord
 from mfif.core.source import Source, as_source
-from mfif.kernels.alignment.resample import fill, neutral_tone
+from mfif.kernels.alignment.resample import neutral_tone
 from mfif.kernels.runtime.jit import Array
 
 
 class Alignment(NamedTuple):
     """A stack brought into line with its reference frame."""
 
-    frames: Sequence[Any]
+    frames: "_Frames"
     """The corrected frames, each made from its source when it is indexed."""
     transforms: Array
     """(N, 3, 3): for each frame, the matrix that takes (x, y, 1) in the reference to that frame."""
@@ -32,12 +33,18 @@ class Alignment(NamedTuple):
     reference: int
     """The number of the frame that the others were aligned to."""
 
+    @property
+    def report(self) -> Sequence[FrameRecord]:
+        """For each frame: what was measured, and what was done and why."""
+        return self.frames.report
+
 
 def align(
     frames: Iterable[object] | Source,
     *,
     reference: int | None = None,
     always: bool = False,
+    crop: bool = False,
     device: str | None = None,
 ) -> Alignment:
     """Measure the shift, rotation, focus breathing and flicker of a stack, as `fuse` does.
@@ -50,14 +57,16 @@ def align(
     reference : int, optional
         The frame that the others are aligned to: by default the middle one, or an iterator's first.
     always : bool
-        Correct whatever is measured, like ``fuse(align=True)``, and not only what is evident.
+        Make any correction that helps, like ``fuse(align=True)``, and not only those that clearly do.
+    crop : bool
+        Cut the frames to `area`. They then need no fade into the reference along their borders.
     device : {None, "cpu", "cuda"}
         Where to resample; by default where the frames live.
 
     Returns
     -------
     Alignment
-        Its `frames` have the input's shape and dtype, and show the reference where they have no data.
+        Its `frames` have the input's shape and dtype, and fade into the reference where they have no data.
 
     Raises
     ------
@@ -74,50 +83,54 @@ def align(
     >>> result.frames[1][result.area].shape
     (397, 390)
     """
-    source = as_source(frames)
-    sources: Any = {} if source.count is None else source.frames
-    found = {}
-    stream = read_frames(source, reference, device)
-    for frame, correction, first in measured(stream, always, chosen=reference is not None):
-        found[frame.number] = correction
+    source, kept, records = as_source(frames), {}, []
+    stream = read_frames(source, reference, device, fit=True)
+    for frame in measured(stream, source, always, reference is not None, crop):
+        records.append(frame.record)
         if source.count is None:
-            sources[frame.number] = frame.pixels
-        shape = first.pixels.shape
-    corrections = [found[number] for number in range(len(found))]
-    transforms = np.array([np.eye(3) if matrix is None else matrix for matrix, _, _ in corrections])
-    tones = np.array([neutral_tone(shape[2]) if tone is None else tone for _, tone, _ in corrections], float)
+            kept[frame.number] = frame.backend.get_image(frame.pixels, -1 if frame.ndim == 3 else None)
+        shape = frame.pixels.shape
+    reference, report = records[0].number, tuple(sorted(records, key=lambda record: record.number))
+    corrections = [record.correction for record in report]
+    transforms = np.array([c.transform if c and c.transform is not None else np.eye(3) for c in corrections])
+    tones = np.array(
+        [c.tone if c and c.tone is not None else neutral_tone(shape[2]) for c in corrections], float
+    )
     area = slice(0, 0), slice(0, 0)
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(*() if crop else (ValueError,)):
         area = common_area(transforms, shape)
-    result = _Frames(sources, corrections, first)
-    return Alignment(result, transforms, area, tones[:, 0], tones[:, 1], first.number)
+    window = area if crop else (slice(0, shape[0]), slice(0, shape[1]))
+    source = dataclasses.replace(source, frames=kept) if kept else source
+    result = _Frames(source, report, transforms, window, device)
+    return Alignment(result, transforms, area, tones[:, 0], tones[:, 1], reference)
 
 
-class _Frames(Sequence[Any]):
-    def __init__(self, sources: Any, corrections: list[Correction], reference: Frame) -> None:
-        self._sources, self._corrections, self._reference = sources, corrections, reference
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Frames(Sequence[Array]):
+    source: Source
+    report: Sequence[FrameRecord]
+    transforms: Array
+    window: tuple[slice, slice]
+    device: str | None
 
     def __len__(self) -> int:
-        return len(self._corrections)
+        return len(self.report)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Array: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Array]: ...
+    def __getitem__(self, index: int | slice) -> Array | list[Array]:
         number = range(len(self))[index]
         if isinstance(number, range):
             return [self[each] for each in number]
-        reference, backend, name = self._reference, self._reference.backend, f"frame {number}"
-        pixels = as_image(self._sources[number], name, -1, backend, any_scale=True)
-        source = Frame(pixels, FrameRecord(number, name), backend=backend)
-        frame = corrected(source, self._corrections[number], reference)
-        pixels = backend.copy(frame.pixels) if frame is source else frame.pixels
-        if frame.valid is not None:
-            # A plain image has no mask, and streaks from its edge would be fused as detail.
-            fill(
-                backend,
-                pixels,
-                covered_columns(frame.transform, pixels.shape) * backend.to_host(frame.valid).any(),
-                reference.pixels,
-            )
-        return backend.get_image(pixels, -1 if reference.ndim == 3 else None)
+        (rows, columns), record = self.window, self.report[number]
+        transform = self.transforms[number] @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]]
+        size = rows.stop - rows.start, columns.stop - columns.start
+        frame = corrected_frame(self.source, record, transform, size, self.device)
+        # The caller's own array must not come back as a result.
+        pixels = frame.pixels if record.correction else frame.backend.copy(frame.pixels)
+        return frame.backend.get_image(pixels, -1 if frame.ndim == 3 else None)
 
     def __repr__(self) -> str:
         return f"<{len(self)} aligned frames>"

@@ -5,24 +5,19 @@ import numpy as np
 from mfif.kernels.runtime.jit import Array
 
 
-def covered_columns(transform: Array, shape: tuple[int, ...], margin: float = 0) -> Array:
-    """Return the columns ``start:stop`` of each row that land `margin` inside the frame, as (H, 2) int32."""
+def covered_columns(transform: Array, shape: tuple[int, ...]) -> Array:
+    """Return the columns ``start:stop`` of each row that land inside the frame, as (H, 2) int32."""
     height, width = shape[:2]
     start, stop = np.zeros(height), np.full(height, float(width))
-    for (along_x, along_y, offset), length in zip(transform[:2], (width, height), strict=True):
-        first = along_y * np.arange(height) + offset
-        low, high = (
-            (edge - first) / (round(along_x, 15) or 1e-30) for edge in (margin - 0.5, length - 0.5 - margin)
-        )
-        start = np.maximum(start, np.ceil(np.minimum(low, high)))
-        stop = np.minimum(stop, np.floor(np.maximum(low, high)) + 1)
+    u, v, w = transform
+    # Each of the frame's four edges is a half-plane, a·x + b·y + c ≥ 0.
+    for a, b, c in u + 0.5 * w, (width - 0.5) * w - u, v + 0.5 * w, (height - 0.5) * w - v:
+        edge = -(b * np.arange(height) + c) / (round(a, 15) or 1e-30)
+        if round(a, 15) >= 0:
+            start = np.maximum(start, np.ceil(edge))
+        else:
+            stop = np.minimum(stop, np.floor(edge) + 1)
     return np.where(start < stop, [start, stop], 0).T.astype(np.int32, order="C")
-
-
-def covered(transform: Array, shape: tuple[int, ...]) -> Array:
-    """Return `covered_columns` as an (H, W) boolean mask."""
-    spans, columns = covered_columns(transform, shape), np.arange(shape[1], dtype=np.int32)
-    return (spans[:, :1] <= columns) & (columns < spans[:, 1:])
 
 
 def common_area(transforms: Array, shape: tuple[int, ...]) -> tuple[slice, slice]:

@@ -1,45 +1,115 @@
-"""Similarities as matrices and as four parameters, and the small images that they move."""
+"""Motions between frames: a 3×3 matrix, and perhaps a smooth local warp on top of it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.alignment.resample import EXACT, neutral_tone, warp
+from mfif.kernels.alignment.resample import EXACT, Mesh, neutral_tone, warp
 from mfif.kernels.runtime.backend import CPU
 from mfif.kernels.runtime.jit import Array
 
-
-def centre_of(image: Array) -> Array:
-    """Return the (x, y) of an image's centre."""
-    return (np.array(image.shape[1::-1]) - 1) / 2
+Size = tuple[int, int]
+_UNCHANGED = neutral_tone(1)
 
 
-def parameters(matrix: Array, centre: Array) -> Array:
-    """Return s·cos θ and s·sin θ for a similarity's scale s and angle θ, and how it shifts `centre`."""
-    return np.array([*matrix[:2, 0], *(matrix[:2, :2] @ centre + matrix[:2, 2] - centre)])
+class Motion(NamedTuple):
+    """Takes positions in one image of `size` to another. Pixel centres lie at whole coordinates."""
+
+    size: Size
+    matrix: Array = np.eye(3)
+    flow: Array | None = None
+    """(h, w, 2): the x and y that are added after `matrix`, at nodes from the first pixel to the last."""
+
+    @property
+    def perspective(self) -> bool:
+        """Whether `matrix` is a true homography."""
+        return bool(self.matrix[2, 0] or self.matrix[2, 1])
+
+    def __call__(self, x: Array, y: Array) -> Array:
+        """Return where the points (x, y) land, along a new last axis."""
+        (a, b, c), (d, e, f), (g, h, i) = self.matrix.tolist()
+        points = np.stack([a * x + (b * y + c), d * x + (e * y + f)], axis=-1)
+        if self.perspective:
+            points /= (g * x + (h * y + i))[..., None]
+        if self.flow is not None:
+            rows, columns = (
+                (n - 1) / (side - 1) for n, side in zip(self.flow.shape, self.size, strict=False)
+            )
+            points += bilinear(self.flow, x * columns, y * rows)
+        return points
+
+    def then(self, other: "Motion") -> "Motion":
+        """Return this motion followed by another."""
+        matrix = other.matrix @ self.matrix
+        whole = Motion(self.size, matrix / matrix[2, 2])
+        flow = self.flow if other.flow is None else other.flow
+        if flow is None:
+            return whole
+        x, y = nodes(self.size, flow.shape)
+        return whole._replace(flow=other(*np.moveaxis(self(x, y), -1, 0)) - whole(x, y))
+
+    def inverse(self) -> "Motion":
+        """Return the way back, without the local warp."""
+        matrix = np.linalg.inv(self.matrix)
+        matrix[2, :2] *= self.perspective  # Rounding must not make a homography of it.
+        return Motion(self.size, matrix / matrix[2, 2])
+
+    def scaled(self, factor: float, size: Size, origin: float = 0) -> "Motion":
+        """Return the same motion for coordinates that are `factor` times as large, plus `origin`."""
+        there = np.array([[factor, 0, origin], [0, factor, origin], [0, 0, 1]])
+        back = np.array([[1 / factor, 0, -origin / factor], [0, 1 / factor, -origin / factor], [0, 0, 1]])
+        matrix = there @ self.matrix @ back
+        return Motion(size, matrix / matrix[2, 2], None if self.flow is None else self.flow * factor)
+
+    def distance(self, other: "Motion | None" = None) -> float:
+        """Return by how much, at most, the corners land apart under two matrices, or move under one."""
+        right, bottom = self.size[1] - 1, self.size[0] - 1
+        corners = np.array([[0, right, 0, right], [0, 0, bottom, bottom], [1, 1, 1, 1]], float)
+        own, others = self.matrix @ corners, corners if other is None else other.matrix @ corners
+        return float(np.hypot(*(own[:2] / own[2] - others[:2] / others[2])).max())
+
+    def mesh(self, size: Size, spacing: int, corner: Size = (0, 0)) -> Mesh:
+        """Return where the pixels land that lie within `size` from the row and column `corner`."""
+        down, across = (spacing, spacing) if self.perspective or self.flow is not None else size
+        return Mesh(self(*grid(size, down, across, corner)), down, across)
 
 
-def similarity(values: Array, centre: Array) -> Array:
-    """Return the matrix that has these `parameters`."""
-    (a, b, c, d), (x, y) = values, centre
-    return np.array([[a, -b, c + x - a * x + b * y], [b, a, d + y - b * x - a * y], [0, 0, 1]])
+def grid(size: Size, down: int, across: int, corner: Size = (0, 0)) -> tuple[Array, Array]:
+    """Return the x, as a row, and the y, as a column, of a `Mesh`'s nodes."""
+    x = np.arange(corner[1], corner[1] + size[1] + across, across, dtype=float)
+    return x[None], np.arange(corner[0], corner[0] + size[0] + down, down, dtype=float)[:, None]
 
 
-def rescaled(matrix: Array, factor: float, origin: float = 0) -> Array:
-    """Return a transform for coordinates that are `factor` times as large, plus `origin`."""
-    result = matrix.copy()
-    result[:2, 2] = factor * matrix[:2, 2] + origin * (1 - matrix[:2, :2].sum(axis=1))
-    return result
+def nodes(size: Size, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return the x, as a row, and the y, as a column, of the nodes of a flow that has `shape`."""
+    return np.linspace(0, size[1] - 1, shape[1])[None], np.linspace(0, size[0] - 1, shape[0])[:, None]
+
+
+def bilinear(image: Array, x: Array, y: Array) -> Array:
+    """Return an (h, w, C) image's values at (x, y), repeating its edges."""
+    height, width = image.shape[:2]
+    x, y = x.clip(0, width - 1), y.clip(0, height - 1)
+    left, top = x.astype(int), y.astype(int)
+    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
+    s, t = (x - left)[..., None], (y - top)[..., None]
+    upper, lower = (image[row, left] * (1 - s) + image[row, right] * s for row in (top, bottom))
+    return upper + t * (lower - upper)
 
 
 def plausible(matrix: Array) -> bool:
-    """Tell whether a similarity stays within a factor of two in scale and 45° in angle."""
+    """Tell whether a matrix stays within a factor of two in scale and 45° in angle."""
     return bool(abs(matrix[1, 0]) < matrix[0, 0] and 0.5 < math.hypot(*matrix[:2, 0]) < 2)
 
 
-def warp_plane(plane: Array, matrix: Array) -> Array:
-    """Return an (H, W) float32 image sampled at ``matrix @ (x, y, 1)``."""
-    return warp(CPU, plane[..., None], matrix, neutral_tone(1), plane[..., None], EXACT)[..., 0]
+def warp_image(image: Array, motion: Motion) -> Array:
+    """Return a small float32 image, (h, w) or (h, w, C), sampled where `motion` takes each pixel."""
+    if motion.flow is None and not (motion.matrix != np.eye(3)).any():
+        return image
+    pixels = image.reshape(*image.shape[:2], -1)
+    tone = _UNCHANGED if image.ndim == 2 else neutral_tone(pixels.shape[2])
+    mesh = motion.mesh(image.shape[:2], 32 if motion.flow is None else 16)
+    return warp(CPU, pixels, mesh, tone, pixels, EXACT).reshape(image.shape)
 
 
 def laplacian(image: Array) -> Array:

@@ -1,135 +1,193 @@
-"""The shift, rotation and scale between two frames, from pyramids of their reduced luminance."""
+"""Estimating the motion between two frames, from pyramids of their reduced luminance.
 
+An estimate is only a proposal. Whether it is used is decided in `_verify`.
+"""
+
+import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from mfif.alignment._geometry import (
-    centre_of,
-    laplacian,
-    parameters,
-    plausible,
-    rescaled,
-    similarity,
-    warp_plane,
-)
+from mfif.alignment._geometry import Motion, Size, laplacian, nodes, plausible, warp_image
 from mfif.kernels.alignment import registration
-from mfif.kernels.alignment.registration import DETAIL, LIKENESS, WEIGHT, X, Y
+from mfif.kernels.alignment.registration import DETAIL, GROW_X, LIKENESS, PRIORITY, WEIGHT, WXX, U, X, Y
+from mfif.kernels.alignment.tiles import TILE
 from mfif.kernels.runtime.jit import Array
 
-SMALLEST = 24
-"""The least height and width of a level."""
-ALIKE, FAIR, CLOSE = 0.4, 0.55, 0.75
-"""Correlations of detail. Unrelated scenes stay below the first, and after a search below the last."""
+MARGIN = 2
+"""Pixels at the rim that smoothing made from repeated values."""
+ALIKE, CLOSE = 0.4, 0.75
+"""Correlations of detail. Unrelated scenes stay below the first, and after a search below the second."""
 TURNS = [scale * np.exp(0.1j * step) for scale in (0.82, 0.91, 1, 1.1, 1.22) for step in range(-3, 4)]
 """The scales and angles that the widest search tries, as complex factors."""
+SPREADS = np.array([0.05, 0.02, 0.1, 0.1, 0.03, 0.01, 0.01, 0.02, 0.02])
+"""How far each parameter may be expected to lie from its guess, with lengths in half diagonals."""
+SIMILARITY, HOMOGRAPHY, GROWTH = 5, 9, 4
+"""How many parameters the two models have, and which one says how much bright parts grow with their blur."""
+FLOW_CELLS = 8
+"""A local warp has this many cells along the frame's shorter side."""
 
 
-class Motion(NamedTuple):
-    """A measured similarity. Lengths are in pixels of the pyramids' finest level."""
+class Estimate(NamedTuple):
+    """A measured motion. Lengths are in pixels of the pyramids' finest level."""
 
-    matrix: Array
-    """3×3: takes (x, y, 1) in the first image to the second."""
-    covariance: Array
-    """4×4, of the matrix's `parameters`."""
-    feigned: Array
-    """The parameters that bright parts would feign by growing with the blur."""
+    motion: Motion
     likeness: float
     """The correlation of the registered images' detail, at the level where it is highest."""
     scatter: float
     """How far parts of the image stray from the common motion."""
-    spread: Array
-    """4×4: gives the mean squared motion of the deciding parts as a quadratic form of the parameters."""
 
 
-def pyramid(luminance: Array) -> list[Array]:
-    """Return smoothed halvings of an image, scaled to a mean magnitude of 1."""
-    levels = [registration.smooth(luminance, 1)]
-    levels[0] /= max(np.abs(levels[0]).mean(), np.float32(1e-30))
-    while min(levels[-1].shape) >= 2 * SMALLEST:
-        levels.append(registration.smooth(levels[-1], 2))
-    return levels
-
-
-def register(first: list[Array], second: list[Array], guess: Array) -> Motion | None:
-    """Return the motion between two pyramids, or None if they are not alike under any that is tried."""
-    best = refine(first, second, guess)
+def register(first: list[Array], second: list[Array], guess: Motion) -> Estimate | None:
+    """Return the similarity between two pyramids, or None if they are not alike under any that is tried."""
+    # Coarse levels see mostly the background, so they are consulted only if the fine ones find no match.
+    best = refine(first[:2], second, guess)
+    if len(first) > 2 and (best is None or best.likeness < CLOSE):
+        found = [estimate for estimate in (best, refine(first, second, guess)) if estimate]
+        best = max(found, key=lambda estimate: estimate.likeness, default=None)
     if best is not None and best.likeness >= CLOSE:
         return best
     for turns in [1], TURNS:
-        if (start := _search(first, second, turns)) is None:
-            continue
-        other = refine(first, second, start)
-        if other is not None and other.likeness >= CLOSE:
+        start = _search(first, second, turns)
+        if start is not None and (other := refine(first, second, start)) and other.likeness >= CLOSE:
             return other
     return best
 
 
-def refine(first: list[Array], second: list[Array], guess: Array) -> Motion | None:
+def refine(
+    first: list[Array], second: list[Array], guess: Motion, count: int = SIMILARITY
+) -> Estimate | None:
     """Improve a guess from the coarsest level to the finest. Each level's tiles stay in the fit."""
-    centre = centre_of(first[0])
-    radius = math.hypot(*centre)
-    matrix, values = guess, np.append(parameters(guess, centre), 0)
+    radius = math.hypot(*guess.size) / 2
+    motion, values = Motion(guess.size, guess.matrix), _parameters(guess)[:count]
     # What the images leave open, such as the angle of a disc, stays near the guess.
-    prior = np.array([values, np.array([0.05, 0.02, 0.1 * radius, 0.1 * radius, 0.03]) ** -2])
+    prior = np.array(
+        [values, (SPREADS * [1, 1, radius, radius, 1, 1, 1, 1 / radius, 1 / radius])[:count] ** -2]
+    )
     kept = np.empty((0, registration.COLUMNS))
     likenesses: list[tuple[float, float]] = []
     for level in reversed(range(len(first))):
-        unit, a = 2**level, first[level]
-        spacing = min(max(min(a.shape) // 12, 4), registration.TILE)
         for _ in range(6 if level else 4):
-            tiles = _measure(a, second[level], matrix, unit, spacing)
+            tiles = measure(first, second, motion, level)
             table = np.concatenate([kept, tiles])
-            solution, scatter = registration.fit(table, values, centre, prior)
-            step, values = solution[:, 0] - values, solution[:, 0].copy()
-            matrix = similarity(values[:4], centre)
-            if not plausible(matrix):
+            values, covariance, scatter = registration.fit(
+                table, *_design(table, guess.size, count), values, prior
+            )
+            before, motion = motion, _motion(values, guess.size)
+            if not plausible(motion.matrix):
                 return None
-            if math.hypot(*step[:2]) * radius + math.hypot(*step[2:4]) < (0.1 if level else 0.03) * unit:
+            if motion.distance(before) < (0.2 if level else 0.06) * 2**level:
                 break
         kept = table
         # Noise halves from level to level. Detail that falls faster is the moiré of a finer pattern.
-        strength = unit * tiles[:, DETAIL].sum() / max(len(tiles), 1)
+        strength = 2**level * tiles[:, DETAIL].sum() / max(len(tiles), 1)
         likenesses = [pair for pair in likenesses if pair[1] > strength / 2]
-        likenesses.append((_likeness(tiles, spacing), strength))
+        likenesses.append((_likeness(tiles, _spacing(first[level].shape)), strength))
     likeness = max(likenesses)[0]
-    if likeness < ALIKE:
-        return None
-    matrix, covariance, feigned = _discount_growth(solution, centre)
-    return Motion(matrix, covariance, feigned, likeness, scatter, _spread(kept, centre))
+    return (
+        Estimate(_motion(_without_growth(values, covariance), guess.size), likeness, scatter)
+        if likeness > ALIKE
+        else None
+    )
 
 
-def _discount_growth(solution: Array, centre: Array) -> tuple[Array, Array, Array]:
-    """Return a fit's matrix, its covariance, and the error that the growth of bright parts may leave.
+def with_local_warp(first: list[Array], second: list[Array], start: Motion) -> Motion:
+    """Return `start` with a smooth flow that follows what the tiles have left over."""
+    shape = [round(FLOW_CELLS * side / min(start.size)) + 1 for side in start.size]
+    x, y = nodes(start.size, tuple(shape))
+    flow, cell = np.zeros((*shape, 2)), min(start.size) / FLOW_CELLS
+    for level in [level for level in (2, 1, 0, 0) if level < len(first)]:
+        motion = start._replace(flow=flow)
+        tiles = measure(first, second, motion if flow.any() else start, level)
+        dx, dy = (tiles[:, U : U + 2] - motion(tiles[:, X], tiles[:, Y])).T / 2**level
+        xx, xy, yy = tiles[:, WXX : WXX + 3].T * 4**level
+        # No tile counts for more than a tenth of a pixel's precision, and one far off counts for little.
+        weight = tiles[:, WEIGHT] * tiles[:, PRIORITY] / ((100 + xx + yy) * (1 + dx**2 + dy**2))
+        terms = np.array([xx, xy, yy, xx * dx + xy * dy, xy * dx + yy * dy]) * weight
+        # The wide kernel carries the flow into bare parts.
+        along, down = ((x.T - tiles[:, X]) / cell) ** 2, ((y - tiles[:, Y]) / cell) ** 2
+        xx, xy, yy, bx, by = sum(
+            share * (terms[:, None] * np.exp(-down / spread)) @ np.exp(-along / spread).T
+            for share, spread in ((1, 0.7), (0.01, 8))
+        )
+        xx, yy = xx + 0.01, yy + 0.01
+        flow = (
+            flow
+            + np.dstack([yy * bx - xy * by, xx * by - xy * bx]) * (2**level / (xx * yy - xy**2))[..., None]
+        )
+    return start._replace(flow=flow)
 
-    Where outlines face all ways, that growth is well measured. Around one plain shape it looks just like
-    scale: then it is taken back out, and what it could feign stays in doubt.
+
+def measure(first: list[Array], second: list[Array], motion: Motion, level: int = 0) -> Array:
+    """Return the table of one level's tiles, with all lengths in pixels of the finest."""
+    unit, a = 2**level, first[level]
+    local = motion.scaled(1 / unit, a.shape) if level else motion
+    corners = tile_corners(a.shape, _spacing(a.shape))
+    tiles = registration.measure(a, warp_image(second[level], local), corners[inside(corners, local)], unit)
+    tiles[:, U : U + 2] = local(tiles[:, U], tiles[:, U + 1])
+    tiles[:, : U + 2] *= unit
+    if len(tiles):
+        sharp = np.sort(tiles[:, DETAIL])[-1 - len(tiles) // 20]
+        tiles[:, PRIORITY] = np.minimum(tiles[:, DETAIL] / (sharp + 1e-30), 1) ** 2
+    return tiles
+
+
+@functools.lru_cache(32)
+def tile_corners(size: Size, spacing: int) -> Array:
+    """Return the (left, top) of tiles that cover an image, at most `spacing` apart."""
+    free = (side - TILE - 2 * MARGIN for side in size)
+    rows, columns = (MARGIN + np.linspace(0, room, -(-room // spacing) + 1).astype(np.intp) for room in free)
+    return np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
+
+
+def inside(corners: Array, motion: Motion) -> Array:
+    """Tell which tiles `motion` keeps within the image."""
+    u, v = motion(*(corners.T + (TILE - 1) / 2)).T
+    reach = (abs(motion.matrix[0, 0]) + abs(motion.matrix[0, 1])) * TILE / 2
+    return (np.minimum(u, v) >= reach) & (u <= motion.size[1] - 1 - reach) & (v <= motion.size[0] - 1 - reach)
+
+
+def _spacing(size: Size) -> int:
+    return min(max(min(size) // 12, 4), TILE)
+
+
+def _centring(size: Size, sign: int) -> Array:
+    return np.array([[1, 0, sign * (size[1] - 1) / 2], [0, 1, sign * (size[0] - 1) / 2], [0, 0, 1]])
+
+
+def _parameters(motion: Motion) -> Array:
+    """Return a similarity's four parameters about the centre, the growth, and a homography's other four."""
+    matrix = _centring(motion.size, -1) @ motion.matrix @ _centring(motion.size, 1)
+    (xx, xy, c), (yx, yy, d), (g, h, _) = (matrix / matrix[2, 2]).tolist()
+    return np.array([(xx + yy) / 2, (yx - xy) / 2, c, d, 0, (xx - yy) / 2, (xy + yx) / 2, g, h])
+
+
+def _motion(values: Array, size: Size) -> Motion:
+    a, b, c, d, _, e, f, g, h = (*values.tolist(), 0, 0, 0, 0)[:HOMOGRAPHY]
+    matrix = _centring(size, 1) @ [[a + e, f - b, c], [f + b, a - e, d], [g, h, 1]] @ _centring(size, -1)
+    return Motion(size, matrix / matrix[2, 2])
+
+
+def _design(tiles: Array, size: Size, count: int) -> tuple[Array, Array]:
+    """Return how each parameter moves each tile, and where the tiles are seen, about the centre."""
+    x, y, u, v = (tiles[:, :4] - [(size[1] - 1) / 2, (size[0] - 1) / 2] * 2).T
+    one, zero = np.ones(len(x)), np.zeros(len(x))
+    along, down = [x, -y, one, zero, tiles[:, GROW_X]], [y, x, zero, one, tiles[:, GROW_X + 1]]
+    if count == HOMOGRAPHY:
+        along, down = [*along, x, y, -u * x, -u * y], [*down, -y, x, -v * x, -v * y]
+    return np.array([along, down]).transpose(2, 0, 1).copy(), np.array([u, v]).T.copy()
+
+
+def _without_growth(values: Array, covariance: Array) -> Array:
+    """Take back what the growth of bright parts was credited with, as far as it looks like motion.
+
+    Where outlines face all ways, that growth is well measured. Around one plain shape it looks like scale.
     """
-    values, covariance = solution[:, 0], solution[:, 1:]
-    effect = covariance[:4, 4] / covariance[4, 4]
-    confusion = 1 - 1 / (covariance[4, 4] * np.linalg.inv(covariance)[4, 4])
-    matrix = similarity(values[:4] - min(2 * confusion, 1) ** 2 * values[4] * effect, centre)
-    return matrix, covariance[:4, :4], (0.1 + 0.9 * confusion) * effect
-
-
-def reverses(first: list[Array], second: list[Array], guess: Array) -> bool:
-    """Tell whether a pattern lies where `guess` expects it, but in places with its contrast reversed.
-
-    Defocus does that to gratings and checks, which then seem to have moved by half a period.
-    """
-    for level, (a, b) in enumerate(zip(first[:2], second, strict=False)):
-        tiles = _measure(a, b, guess, 2**level, registration.TILE)
-        likeness = tiles[:, LIKENESS] * tiles[:, DETAIL] / (tiles[:, DETAIL].sum() + 1e-30)
-        if np.abs(likeness).sum() > max(0.7, likeness.sum() + 0.2):
-            return True
-    return False
-
-
-def _measure(a: Array, b: Array, matrix: Array, unit: int, spacing: int) -> Array:
-    local = rescaled(matrix, 1 / unit)
-    return registration.measure(a, warp_plane(b, local), local, unit, spacing)
+    effect = covariance[:, GROWTH] / covariance[GROWTH, GROWTH]
+    confusion = 1 - 1 / (covariance[GROWTH, GROWTH] * np.linalg.inv(covariance)[GROWTH, GROWTH])
+    return values - min(2 * confusion, 1) ** 2 * values[GROWTH] * effect
 
 
 def _likeness(tiles: Array, spacing: int) -> float:
@@ -139,18 +197,11 @@ def _likeness(tiles: Array, spacing: int) -> float:
     """
     weights = np.array([tiles[:, DETAIL] + 1e-30, np.ones(len(tiles))])
     weights /= weights.sum(axis=1, keepdims=True)
-    counts = (spacing / registration.TILE) ** 2 / (np.vecdot(weights, weights) + 1e-30)
+    counts = (spacing / TILE) ** 2 / (np.vecdot(weights, weights) + 1e-30)
     return float(np.max(weights @ tiles[:, LIKENESS] - 0.25 / np.sqrt(counts + 0.5)))
 
 
-def _spread(tiles: Array, centre: Array) -> Array:
-    weights = tiles[:, WEIGHT] / (tiles[:, WEIGHT].sum() + 1e-30)
-    points = tiles[:, [X, Y]] - centre
-    (x, y), square = weights @ points, (weights @ points**2).sum()
-    return np.array([[square, 0, x, y], [0, square, -y, x], [x, -y, 1, 0], [y, x, 0, 1]])
-
-
-def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Array | None:
+def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -> Motion | None:
     """Return the similarity that correlates best, among all shifts and these `turns`, if one stands out."""
     level = max(len(first) - 2, 0)
     a, b = first[level], second[level]
@@ -162,14 +213,14 @@ def _search(first: list[Array], second: list[Array], turns: Iterable[complex]) -
         return np.fft.rfft2(detail / (np.linalg.norm(detail) + 1e-20), size)
 
     wanted = spectrum(a).conj()
-    matrices = [similarity(np.array([turn.real, turn.imag, 0, 0]), centre_of(a)) for turn in turns]
-    found = ((np.fft.irfft2(wanted * spectrum(warp_plane(b, matrix)), size), matrix) for matrix in matrices)
-    scores, matrix = max(found, key=lambda pair: pair[0].max())
+    motions = [_motion(np.array([turn.real, turn.imag, 0, 0, 0]), a.shape) for turn in turns]
+    found = ((np.fft.irfft2(wanted * spectrum(warp_image(b, motion)), size), motion) for motion in motions)
+    scores, motion = max(found, key=lambda pair: pair[0].max())
     peak = np.array(np.unravel_index(scores.argmax(), size))
     # A grid or a grating matches itself at every period, and best where sharp parts meet sharp ones.
     rivals = np.roll(scores, 2 - peak, (0, 1))
     rivals[:5, :5] = 0
     if rivals.max() > 0.75 * scores.max():
         return None
-    matrix[:2, 2] += matrix[:2, :2] @ np.where(2 * peak > size, peak - size, peak)[::-1]
-    return rescaled(matrix, 2**level)
+    motion.matrix[:2, 2] += motion.matrix[:2, :2] @ np.where(2 * peak > size, peak - size, peak)[::-1]
+    return motion.scaled(2**level, first[0].shape)

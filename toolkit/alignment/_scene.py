@@ -1,78 +1,103 @@
-"""Why a frame could not be registered: it may show too little, or something else."""
+"""Whether two frames show the same scene."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mfif.alignment._geometry import laplacian, warp_plane
-from mfif.alignment._motion import SMALLEST
-from mfif.alignment._view import LINEAR, View
-from mfif.kernels.alignment.registration import smooth
+from mfif.alignment._geometry import Motion, laplacian
+from mfif.alignment._light import Thumbnail
+from mfif.alignment._motion import register
+from mfif.alignment._verify import Comparison
+from mfif.alignment._view import ENCODED, LINEAR, View
+from mfif.core.arrays import as_image
+from mfif.core.frames import Frame, fitted, nearly_same_size
+from mfif.core.report import FrameRecord
 from mfif.kernels.runtime.jit import Array
 
-FAINT = 1 / 12
-"""A frame with this share of another's coarse detail, or less, is empty beside it."""
+RELATED = 0.3
+"""Thumbnails whose slopes and curvatures correlate this well show one scene. Unrelated ones stay near 0."""
+FAINT = 1 / 3
+"""Beside a frame with this share of its coarse detail, or less, a frame may just have come into focus."""
+STRANGE = 0.3
+"""Frames of different scenes leave at least this share of each other's fine detail unexplained."""
 
 
-class _Bands(NamedTuple):
-    grain: Array
-    """The local standard deviation of the frame's own pixels."""
-    coarse: Array
+class _Outline(NamedTuple):
     slopes: Array
+    curvature: Array
+    strength: float
+    """Of the curvature, in the frame's units."""
     structured: bool
-    """Whether the coarse detail is more than the fine detail would leave if it were noise."""
+    """Whether that is well above what the frame's grain would leave if it were noise."""
+    grain: float
+    """The local standard deviation in the calmest quarter of the frame."""
 
 
-def other_scene(anchor: View, view: View, guess: Array) -> bool:
-    """Tell whether two frames hold detail that contradicts, where defocus would only have lost it."""
-    known, new = _bands(anchor, np.eye(3)), _bands(view, guess)
-    if _related(known, new) or _size(known.coarse) <= 2 * FAINT * _size(new.coarse):
+def same_scene(a: object, b: object) -> bool:
+    """Tell whether two images may be frames of one stack, allowing for defocus, exposure and a shaky hand.
+
+    Parameters
+    ----------
+    a, b : (H, W) or (H, W, C) arrays
+        Previews of a few hundred pixels a side are enough.
+
+    Examples
+    --------
+    >>> import skimage.data
+    >>> camera, brick = skimage.data.camera(), skimage.data.brick()
+    >>> same_scene(camera[:400, :400], camera[20:420, 9:409]), same_scene(camera, brick)
+    (True, False)
+    """
+    frames = [Frame(as_image(image, name), FrameRecord(0, name)) for image, name in ((a, "a"), (b, "b"))]
+    if not nearly_same_size(*(frame.pixels.shape for frame in frames)):
+        return False
+    first, second = (View.of(fitted(frame, frames[0].pixels.shape)) for frame in frames)
+    if first.tiny or register(first.pyramid(ENCODED), second.pyramid(ENCODED), Motion(first.size)):
+        return True
+    outlines = (_outline(Thumbnail.of(view, Motion(view.size))) for view in (first, second))
+    return _related(*outlines)
+
+
+def other_scene(known: Thumbnail, new: Thumbnail) -> bool:
+    """Tell whether a frame that matched nothing surely shows something else, and has not just lost detail."""
+    old, own = _outline(known), _outline(new)
+    if not old.structured or _related(old, own):
         return False
     # No lens adds grain, but fusion would take it for the sharpest detail of all.
-    if np.quantile(new.grain, 0.25) > max(2 * np.quantile(known.grain, 0.25), _size(known.grain) / 2):
-        return True
-    # Fluorescent specks at different depths share no place, on a dark ground that they do share.
-    if _cosine(np.abs(known.coarse), np.abs(new.coarse), 2) < 0.15 and _dark_ground(anchor, view):
+    grainy = own.grain > max(2 * old.grain, old.strength)
+    if not (grainy or (own.structured and FAINT < own.strength / old.strength < 1 / FAINT)):
         return False
-    overlap = _cosine(np.abs(known.coarse), np.abs(new.coarse)) > 0.2
-    return known.structured and new.structured and overlap and _size(new.coarse) > FAINT * _size(known.coarse)
+    # Defocus can reverse a pattern's contrast, which only this comparison allows for.
+    motion = known.motion.inverse().then(new.motion)
+    return Comparison(known.view, new.view, LINEAR).verdict(motion, motion).unexplained > STRANGE
 
 
-def _dark_ground(*views: View) -> bool:
-    """Tell whether most of each frame lies near one low level."""
-    levels = [np.quantile(view.planes[LINEAR], (0.05, 0.5, 0.995)) / view.scale for view in views]
-    floor, middle, top = np.transpose(levels)
-    return bool(middle.max() - floor.min() < 0.2 * (top.max() - floor.min()))
+def unlit(known: Thumbnail, new: Thumbnail) -> bool:
+    """Tell whether a frame is black beside another, as when a flash did not fire."""
+    own, usual = (each.view.planes[LINEAR] / np.float64(each.view.scale) for each in (new, known))
+    return bool(abs(own).max() < usual.mean() / 2 and np.ptp(own) < np.ptp(usual))
 
 
-def _related(a: _Bands, b: _Bands) -> bool:
+def _outline(thumbnail: Thumbnail) -> _Outline:
+    means, roots = thumbnail.raw
+    image, variance = means.mean(axis=0), np.abs(roots**2 - means**2).mean(axis=0)
+    curvature, grain = laplacian(image), float(np.sqrt(np.sort(variance, axis=None)[variance.size // 4]))
+    # White noise of deviation s leaves a curvature of about 0.3 s / n in a thumbnail that is n times smaller.
+    noise = 0.3 * float(np.sqrt(variance.mean())) / (thumbnail.view.cell * thumbnail.view.factor)
+    strength = _size(curvature)
+    return _Outline(np.array(np.gradient(image)), curvature, strength, strength > 2 * noise, grain)
+
+
+def _related(a: _Outline, b: _Outline) -> bool:
     # The plain correlation passes over empty ground, and the compressed one over blurred glints.
-    pairs = (a.slopes, b.slopes), (a.coarse, b.coarse)
-    return any(sum(_cosine(*pair, power) for pair in pairs) > 0.6 for power in (1, 0.3))
-
-
-def _bands(view: View, matrix: Array) -> _Bands:
-    image = smooth(view.luminance(LINEAR), 1)
-    fine = laplacian(image).astype(float) / view.scale
-    image, shrink = smooth(warp_plane(image, matrix), 2), 2
-    while min(image.shape) >= 2 * SMALLEST:
-        image, shrink = smooth(image, 2), 2 * shrink
-    values = image.astype(float) / view.scale
-    coarse, slopes = laplacian(values), np.array(np.gradient(values))
-    local = ([smooth(plane, 2).astype(float) for plane in planes] for planes in view.planes)
-    variance = sum(abs(square) - mean**2 for mean, square in zip(*local, strict=True))
-    return _Bands(
-        np.sqrt(np.maximum(variance, 0)) / view.scale,
-        coarse,
-        slopes,
-        _size(coarse) * shrink > 2 * _size(fine),
-    )
+    pairs = (a.slopes, b.slopes), (a.curvature, b.curvature)
+    return any(sum(_cosine(*pair, power) for pair in pairs) / 2 > RELATED for power in (1, 0.3))
 
 
 def _size(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _cosine(a: Array, b: Array, power: float = 1) -> float:
+def _cosine(a: Array, b: Array, power: float) -> float:
     a, b = (np.sign(values) * np.abs(values) ** power for values in (a, b))
     return float(np.mean(a * b)) / (_size(a) * _size(b) or 1)

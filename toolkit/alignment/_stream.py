@@ -2,103 +2,103 @@
 
 import dataclasses
 import itertools
-import logging
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
-
-from mfif.alignment._area import covered
-from mfif.alignment._exposure import ODD, Photometer, gap, resembles, unlit
-from mfif.alignment._geometry import rescaled
-from mfif.alignment._tracker import Tracker
+from mfif.alignment._apply import corrected, mended, motion_of
+from mfif.alignment._defects import LEAST_SHIFT, find_defects
+from mfif.alignment._records import described, with_defects
+from mfif.alignment._survey import Policy, surveyed
 from mfif.alignment._view import View
 from mfif.core.frames import Frame, drained
+from mfif.core.report import Defects
 from mfif.core.source import Source
-from mfif.kernels.alignment.resample import neutral_tone, warp
-from mfif.kernels.runtime.jit import Array
 
 Mode = bool | Literal["auto"]
 
-log = logging.getLogger("mfif.alignment")
-
-
-class Correction(NamedTuple):
-    """What brings a frame into line with the reference. None stands for no change."""
-
-    transform: Array | None = None
-    tone: Array | None = None
-    blank: bool = False
-    """Whether the frame is to get no weight."""
+OPENING, OPENING_BYTES, OPENING_SHIFT = 6, 2**26, 4.0
+"""So that defects are found before they are fused, the first frames are held back: up to this many, in this
+much memory, until the scene has moved by this many pixels."""
+SEARCH_AGAIN = 3
+"""Defects are looked for again whenever the scene has moved this many times as far."""
 
 
 def aligned(
-    frames: Iterator[Frame], source: Source, mode: Mode = "auto", chosen: bool = False
+    frames: Iterator[Frame], source: Source, mode: Mode = "auto", chosen: bool = False, crop: bool = False
 ) -> Iterator[Frame]:
-    """Return checked frames with their motion and flicker corrected, and `valid` and `transform` filled.
+    """Return checked frames corrected, with `valid`, `transform` and `record` filled.
 
-    `mode` True corrects whatever is measured, "auto" only what is evident, and False nothing. A frame that
-    needs no correction is passed on as it is. `chosen` says that the user named the reference.
+    `mode` True makes any correction that helps, "auto" only those that clearly do, and False none. A frame
+    that needs none keeps its pixels. `chosen` says that the user named the reference, and `crop` that the
+    result will be cut to the area that all frames cover.
     """
     if mode not in (True, False, "auto"):
         raise ValueError(f"align is {mode!r}; pass 'auto', True or False")
-    return (corrected(*found) for found in measured(frames, mode != "auto", chosen)) if mode else frames
+    return _corrected(measured(frames, source, mode != "auto", chosen, crop)) if mode else frames
 
 
 def measured(
-    frames: Iterator[Frame], always: bool, chosen: bool
-) -> Iterator[tuple[Frame, Correction, Frame]]:
-    """Yield each frame with its correction and the reference, which is the first."""
-    views = ((frame, View(frame)) for frame in frames)
-    opening = [next(views)]
-    turn = opening[0][0].number - 1
-    if not (chosen or opening[0][1].tiny):
-        _avoid_odd_reference(opening, views)
-    reference, first = opening.pop(0)
-    neighbour = first
-    tracker, photometer = Tracker(first, always), Photometer(first, always)
-    yield reference, Correction(), reference
-    for frame, view in itertools.chain(drained(opening), views):
-        if first.tiny:
-            yield frame, Correction(), reference
+    frames: Iterator[Frame], source: Source, always: bool, chosen: bool, crop: bool
+) -> Iterator[Frame]:
+    """Yield the frames as they came, the reference first, each with its `Correction` in its record."""
+    first = [next(frames)]
+    policy = Policy(always, source.from_stage, source.holds_colours(first[0].pixels.shape[2]), chosen)
+    views = ((frame, frame.record, View.of(frame)) for frame in itertools.chain(drained(first), frames))
+
+    def recorded() -> Iterator[tuple[Frame, View]]:
+        reference = None
+        for finding in surveyed(views, policy):
+            frame = finding.payload
+            reference = frame.number if reference is None else reference
+            record = described(finding, reference, frame.pixels.shape[:2], frame.extent, not crop)
+            yield dataclasses.replace(frame, record=record), finding.placed.view
+
+    return (
+        (frame for frame, _ in recorded()) if source.from_stage and not always else _with_defects(recorded())
+    )
+
+
+def _with_defects(entries: Iterator[tuple[Frame, View]]) -> Iterator[Frame]:
+    held = [next(entries)]
+    reference, searched = held[0], LEAST_SHIFT / SEARCH_AGAIN
+    number, size = reference[0].number, reference[0].pixels.shape[:2]
+    defects: Defects | None = None
+
+    def search(witnesses: list[tuple[Frame, View]]) -> None:
+        nonlocal defects, searched
+        witnesses = sorted(
+            (entry for entry in witnesses if "spoiled" not in entry[0].record.done), key=_travel
+        )
+        correction = witnesses[-1][0].record.correction
+        if correction and _travel(witnesses[-1]) > SEARCH_AGAIN * searched:
+            pixels = [frame.backend.to_host(frame.pixels) for frame, _ in witnesses]
+            defects = find_defects(pixels, [view for _, view in witnesses], motion_of(correction), defects)
+            searched = _travel(witnesses[-1])
+
+    room = min(OPENING, max(2, OPENING_BYTES // reference[0].pixels.nbytes))
+    while len(held) < room and _travel(held[-1]) < OPENING_SHIFT and (entry := next(entries, None)):
+        held.append(entry)
+        del entry
+    search(held)
+    opening = len(held)
+    for count, (frame, view) in enumerate(itertools.chain(drained(held), entries)):
+        if count >= opening:
+            search([reference, (frame, view)])
+        yield dataclasses.replace(frame, record=with_defects(frame.record, defects, number, size))
+
+
+def _travel(entry: tuple[Frame, View]) -> float:
+    record = entry[0].record
+    return record.measured["motion"] if "motion" in record.done else 0
+
+
+def _corrected(frames: Iterator[Frame]) -> Iterator[Frame]:
+    reference = filler = defects = None
+    for frame in frames:
+        reference = reference or frame
+        if (correction := frame.record.correction) is None:
+            yield frame
             continue
-        if frame.number == turn:
-            neighbour = first
-            tracker.turn_back()
-            photometer.turn_back()
-        matrix = tracker.follow(view)
-        if unlit(view, neighbour) and not resembles(first, view, np.eye(3) if matrix is None else matrix):
-            log.warning("Passing over %s, which is black.", frame.name)
-            yield frame, Correction(blank=True), reference
-            continue
-        neighbour = view
-        transform = None if matrix is None else rescaled(matrix, view.factor, (view.factor - 1) / 2)
-        yield frame, Correction(transform, photometer.match(view, matrix)), reference
-
-
-def _avoid_odd_reference(opening: list[tuple[Frame, View]], views: Iterator[tuple[Frame, View]]) -> None:
-    """Read into `opening`, and put its second frame first if the first would spoil the result's exposure."""
-    opening += itertools.islice(views, 1)
-    (_, odd), (frame, view) = opening
-    if gap(odd, view) < ODD or not (unlit(odd, view) or resembles(view, odd, np.eye(3))):
-        return
-    opening += itertools.islice(views, 1)
-    if len(opening) > 2 and gap(view, opening[2][1]) < ODD / 3:
-        log.warning("%s is exposed unlike its neighbours, so %s is the reference.", odd.name, frame.name)
-        opening[:2] = opening[1::-1]
-
-
-def corrected(frame: Frame, correction: Correction, reference: Frame) -> Frame:
-    """Resample a frame, once, if its correction changes anything."""
-    transform, tone, blank = correction
-    shape, backend = frame.pixels.shape, frame.backend
-    if blank:
-        valid = backend.put(np.zeros(shape[:2], bool))
-        return dataclasses.replace(frame, pixels=backend.copy(reference.pixels), valid=valid)
-    if transform is None and tone is None:
-        return frame
-    valid = None if transform is None else backend.put(covered(transform, shape))
-    transform = np.eye(3) if transform is None else transform
-    tone = neutral_tone(shape[2]) if tone is None else tone
-    pixels = warp(backend, frame.pixels, transform, tone, reference.pixels)
-    return dataclasses.replace(frame, pixels=pixels, valid=valid, transform=transform)
+        if filler is None or correction.defects is not defects:
+            filler, defects = mended(reference, correction), correction.defects
+        yield corrected(filler if frame is reference else mended(frame, correction), correction, filler)

@@ -18,6 +18,9 @@ from mfif.kernels.runtime.threads import read_ahead, thread_count
 
 T = TypeVar("T")
 
+SIZE_SLACK, SIZE_SLACK_SHARE = 16, 0.025
+"""Frames may differ by this many pixels, and this share of a side: developers round one crop differently."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
@@ -36,6 +39,8 @@ class Frame:
     backend: Backend = CPU
     levels: Levels | None = None
     """If this is one tile of a larger frame, the levels of the whole."""
+    extent: tuple[int, int] | None = None
+    """Its own rows and columns, if `pixels` was cut or padded at the bottom and right to match the first."""
 
     @property
     def number(self) -> int:
@@ -62,12 +67,31 @@ def visiting_order(count: int, reference: int | None) -> list[int]:
     return [*range(reference, count), *range(reference - 1, -1, -1)]
 
 
-def read_frames(source: Source, reference: int | None = None, device: str | None = None) -> Iterator[Frame]:
+def nearly_same_size(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Tell whether two (H, W[, C]) shapes differ by at most a few rows and columns, which alignment mends."""
+    sides = zip(a[:2], b[:2], strict=True)
+    return a[2:] == b[2:] and all(abs(x - y) <= min(SIZE_SLACK, SIZE_SLACK_SHARE * y) for x, y in sides)
+
+
+def fitted(frame: Frame, size: tuple[int, ...]) -> Frame:
+    """Return a frame cut, or padded with its last pixels, at the bottom and right to `size`."""
+    height, width = frame.pixels.shape[:2]
+    if (height, width) == size[:2]:
+        return frame
+    lack = (0, max(size[0] - height, 0)), (0, max(size[1] - width, 0)), (0, 0)
+    pixels = np.pad(frame.backend.to_host(frame.pixels)[: size[0], : size[1]], lack, "edge")
+    return dataclasses.replace(frame, pixels=frame.backend.put(pixels), extent=(height, width))
+
+
+def read_frames(
+    source: Source, reference: int | None = None, device: str | None = None, *, fit: bool = False
+) -> Iterator[Frame]:
     """Yield at least two frames of one shape and dtype, in `visiting_order` unless they are an iterator's.
 
-    Where it pays, the next frame is decoded or uploaded on another thread.
+    Where it pays, the next frame is decoded or uploaded on another thread. With `fit`, frames of
+    `nearly_same_size` are `fitted` to the first.
     """
-    frames = _checked(source, reference, device)
+    frames = _checked(source, reference, device, fit)
     if device == "cuda":
         ahead = source.thread_safe and not choose_backend(device, None).simulated
     else:
@@ -81,7 +105,7 @@ def drained(items: list[T]) -> Iterator[T]:
         yield items.pop(0)
 
 
-def _checked(source: Source, reference: int | None, device: str | None) -> Iterator[Frame]:
+def _checked(source: Source, reference: int | None, device: str | None, fit: bool) -> Iterator[Frame]:
     first = backend = None
     count = 0
     for number, given in _numbered(source, reference):
@@ -93,6 +117,8 @@ def _checked(source: Source, reference: int | None, device: str | None) -> Itera
         if source.count is None:  # An iterator may write the next frame into the same memory.
             pixels = backend.copy(pixels)
         frame = Frame(pixels, FrameRecord(number, name), np.ndim(given), backend=backend)
+        if fit and first and nearly_same_size(pixels.shape[: frame.ndim], first[1]):
+            frame = fitted(frame, first[1])
         layout = frame.pixels.shape[: frame.ndim], frame.pixels.dtype
         first = first or (name, *layout)
         for what, seen, expected in zip(("shape", "dtype"), layout, first[1:], strict=True):

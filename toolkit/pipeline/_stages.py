@@ -21,11 +21,11 @@ from mfif.pipeline._settings import Settings
 
 def fuse_whole(source: Source, settings: Settings) -> Fusion:
     """Run every stage on whole frames."""
-    frames = read_frames(source, settings.reference, settings.device)
+    frames = read_frames(source, settings.reference, settings.device, fit=settings.align is not False)
     if settings.align is not False:
         from mfif.alignment import aligned
 
-        frames = aligned(frames, source, settings.align, chosen=settings.reference is not None)
+        frames = aligned(frames, source, settings.align, settings.reference is not None, settings.crop)
     return fuse_corrected(frames, source, settings)
 
 

@@ -1,19 +1,17 @@
 """Frames reduced and warped on the GPU, with a thread for each pixel of the result."""
 
+import math
+
 import numpy as np
 
-from mfif.kernels.alignment.resample import SHARP, interpolate, two_passes
+from mfif.kernels.alignment.resample import SHARP, Mesh, eased, interpolate, lerp, straight_line
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel, rounded
 from mfif.kernels.runtime.jit import Array, DeviceArray, float32
 
-# Positions are fixed-point numbers, since float32 is good to only a thousandth of a pixel in a large frame.
-BITS = 36
-FRACTION, STEP = 2**BITS - 1, float32(2.0**-BITS)
-
 
 def block_means(gpu: Gpu, image: DeviceArray, factor: int, scale: float) -> Array:
-    """See `mfif.kernels.alignment.resample.reduce`."""
+    """See `mfif.kernels.alignment.resample.block_means`."""
     height, width, channels = image.shape
     out = gpu.empty((2, channels, height // factor, width // factor))
     gpu.launch_2d(_block_means, out.shape[1:], image, out, factor, float32(scale))
@@ -21,20 +19,21 @@ def block_means(gpu: Gpu, image: DeviceArray, factor: int, scale: float) -> Arra
 
 
 def warp(
-    gpu: Gpu, image: DeviceArray, matrix: Array, tone: Array, reference: DeviceArray, sharpness: float = SHARP
+    gpu: Gpu, image: DeviceArray, mesh: Mesh, tone: Array, reference: DeviceArray, sharpness: float = SHARP
 ) -> DeviceArray:
     """See `mfif.kernels.alignment.resample.warp`."""
-    out = gpu.empty(image.shape, image.dtype)
-    passes = tuple(np.rint(two_passes(matrix).ravel() * 2**BITS).astype(np.int64))
-    gpu.launch_2d(
-        _warp, image.shape[:2], image, gpu.put(tone), reference, out, passes, sharpness, gpu.top(out)
-    )
+    out = gpu.empty(reference.shape, image.dtype)
+    grid = gpu.put(mesh.nodes), mesh.down, mesh.across
+    gpu.launch_2d(_warp, out.shape[:2], image, *grid, gpu.put(tone), reference, out, sharpness, gpu.top(out))
     return out
 
 
-def fill(gpu: Gpu, image: DeviceArray, cover: Array, reference: DeviceArray) -> None:
-    """See `mfif.kernels.alignment.resample.fill`."""
-    gpu.launch_2d(_fill, image.shape[:2], image, gpu.put(cover), reference)
+def fade(gpu: Gpu, image: DeviceArray, opacity: Mesh, reference: DeviceArray) -> DeviceArray:
+    """See `mfif.kernels.alignment.resample.fade`."""
+    valid = gpu.empty(image.shape[:2], np.bool_)
+    grid, rounding = (gpu.put(opacity.nodes), *opacity[1:]), float32(0.5 * (image.dtype.kind == "u"))
+    gpu.launch_2d(_fade, valid.shape, image, *grid, reference, rounding, valid)
+    return valid
 
 
 @gpu_kernel
@@ -54,14 +53,14 @@ def _block_means(image: DeviceArray, out: DeviceArray, factor: int, scale: float
 
 @device_function
 def _down_column(
-    image: DeviceArray, column: int, channel: int, slope: int, intercept: int, sharpness: float
+    image: DeviceArray, column: int, channel: int, slope: float, intercept: float, sharpness: float
 ) -> float:
     """Return a column's value where the output row's line crosses it."""
     last, column = image.shape[0] - 1, min(max(column, 0), image.shape[1] - 1)
     position = intercept + slope * column
-    row = position >> BITS
+    row = int(math.floor(position))  # noqa: RUF046 (CUDA's floor is a float)
     return interpolate(
-        float32(position & FRACTION) * STEP,
+        float32(position - row),
         sharpness,
         float32(image[min(max(row - 2, 0), last), column, channel]),
         float32(image[min(max(row - 1, 0), last), column, channel]),
@@ -75,22 +74,34 @@ def _down_column(
 @gpu_kernel
 def _warp(
     image: DeviceArray,
+    nodes: DeviceArray,
+    down: int,
+    across: int,
     tone: DeviceArray,
     reference: DeviceArray,
     out: DeviceArray,
-    passes: tuple[int, ...],
     sharpness: float,
     top: float,
 ) -> None:
     x, y = cuda.grid(2)
-    height, width, channels = image.shape
+    height, width, channels = out.shape
     if x >= width or y >= height:
         return
-    position = passes[0] * x + passes[1] * y + passes[2]
-    column, slope, intercept = position >> BITS, passes[3], passes[4] * y + passes[5]
+    # Positions are float64, since float32 is good to only a thousandth of a pixel in a large frame.
+    above, cell, t = y // down, x // across, y % down / down
+    origin = lerp(t, nodes[above, cell, 0], nodes[above + 1, cell, 0])
+    step, slope, intercept = straight_line(
+        origin,
+        lerp(t, nodes[above, cell, 1], nodes[above + 1, cell, 1]),
+        lerp(t, nodes[above, cell + 1, 0], nodes[above + 1, cell + 1, 0]),
+        lerp(t, nodes[above, cell + 1, 1], nodes[above + 1, cell + 1, 1]),
+        across,
+    )
+    position = origin + step * (x % across)
+    column = int(math.floor(position))  # noqa: RUF046
     for channel in range(channels):
         value = interpolate(
-            float32(position & FRACTION) * STEP,
+            float32(position - column),
             sharpness,
             _down_column(image, column - 2, channel, slope, intercept, sharpness),
             _down_column(image, column - 1, channel, slope, intercept, sharpness),
@@ -106,9 +117,25 @@ def _warp(
 
 
 @gpu_kernel
-def _fill(image: DeviceArray, cover: DeviceArray, reference: DeviceArray) -> None:
+def _fade(
+    image: DeviceArray,
+    nodes: DeviceArray,
+    down: int,
+    across: int,
+    reference: DeviceArray,
+    rounding: float,
+    valid: DeviceArray,
+) -> None:
     x, y = cuda.grid(2)
     height, width, channels = image.shape
-    if x < width and y < height and not cover[y, 0] <= x < cover[y, 1]:
-        for channel in range(channels):
-            image[y, x, channel] = reference[y, x, channel]
+    if x >= width or y >= height:
+        return
+    i, j, t = y // down, x // across, float32(y % down / down)
+    left, right = lerp(t, nodes[i, j], nodes[i + 1, j]), lerp(t, nodes[i, j + 1], nodes[i + 1, j + 1])
+    weight = eased(lerp(float32(x % across / across), left, right))
+    valid[y, x] = weight > 0
+    for k in range(channels):
+        if weight == 0:
+            image[y, x, k] = reference[y, x, k]
+        elif weight < 1:
+            image[y, x, k] = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k])) + rounding
