@@ -181,3 +181,13 @@ def test_errors_before_any_work(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "mfif.jobs.cluster")
     assert "dask extra" in error_line(run("batch", tmp_path, "-o", tmp_path / "out"))
     assert not list(tmp_path.iterdir())
+
+
+def test_finished_stacks_are_released_so_that_none_runs_twice(client, root, tmp_path):
+    plan = [item for item in Batch(root, tmp_path / "out", AVERAGE).plan() if not isinstance(item, Outcome)]
+    with running(plan, client.scheduler.address) as (total, outcomes):
+        assert len(list(outcomes)) == total
+        for _ in range(500):  # The scheduler hears of it a moment later.
+            if not (held := client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))):
+                break
+        assert not held
