@@ -37,7 +37,7 @@ def stacks_of(names, **options):
 
 def name_of(scheme, w, c, z, serial):
     guid = str(uuid.UUID(int=serial * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)).upper()
-    return scheme.format(w=w, c=c, z=z, serial=serial, guid=guid, height=0.75 * z - 2)
+    return scheme.format(w=w, c=c, z=z, serial=serial, guid=guid, height=0.75 * z - 1.25)
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

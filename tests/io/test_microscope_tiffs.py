@@ -75,6 +75,7 @@ def test_imagej_s_units(tmp_path, fields, size, step):
 def test_planar_jpeg_in_ycbcr(tmp_path):
     planes = np.moveaxis(np.asarray(Image.fromarray(RGB).convert("YCbCr")), 2, 0)
     options = {"planarconfig": "separate", "compression": "jpeg", "compressionargs": {"level": 98}}
+    options["extratags"] = [("YCbCrSubSampling", "H", 2, (1, 1))]
     tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", metadata=None, **options)
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
         tiff.pages.first.tags["PhotometricInterpretation"].overwrite(6)

@@ -41,11 +41,12 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
 
 def _read(file: "nd2.ND2File", number: int, channels: slice) -> Iterator[Array]:
     values = file.read_frame(number).reshape(file.sizes.get("C", 1), file.sizes["Y"], file.sizes["X"], -1)
-    yield from values[channels, ..., ::-1]  # Colours are stored as blue, green, red.
+    # Colours are stored as blue, green, red, but for the oldest files, which hold JPEG 2000.
+    yield from values[channels, ..., :: 1 if file.is_legacy else -1]
 
 
 def _describe(file: "nd2.ND2File", layout: Hyperstack, numbers: Array, stored_dtype: str | None) -> Metadata:
-    if file.is_legacy:  # Of files from before 2007, the library gives the pixels only.
+    if file.is_legacy:  # Of the oldest files, the library gives the pixels only.
         names = ("",) * layout.channel_count * (not file.is_rgb)
         return Metadata(channels=names, from_stage=layout.from_stage, stored_dtype=stored_dtype)
     described = file.metadata.channels or []

@@ -203,6 +203,12 @@ def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dt
     dtype, _ = readable(np.dtype(dtype or "V"))
     if kind not in (0, 1, 2, 3, 5) and not (kind == PHOTOMETRIC.YCBCR and page.compression in (6, 7)):
         raise Unsupported(f"its colour space is {getattr(kind, 'name', kind)}; convert it to RGB or grey")
+    if (
+        kind == PHOTOMETRIC.YCBCR
+        and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+        and page.is_subsampled
+    ):
+        raise Unsupported("its planes of YCbCr differ in size; convert it to RGB")
     alpha = samples == page.samplesperpixel and page.extrasamples[-1:] in [(value,) for value in _ALPHAS]
     if kind == PHOTOMETRIC.PALETTE and not measured:
         return samples + 2, np.dtype(np.uint8), alpha

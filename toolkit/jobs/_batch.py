@@ -77,10 +77,10 @@ class Batch:
                 continue
             taken |= paths
             try:
-                left = resumed(name, job := dataclasses.replace(job, record=job.make_record(examine)))
+                left = resumed(name, dataclasses.replace(job, record=job.make_record(examine)))
             except OSError as error:
                 left = Outcome(name, "failed", str(error))
-            yield left if isinstance(left, Outcome) else (name, job)
+            yield left if isinstance(left, Outcome) else (name, left)
 
     def _walk(self) -> Iterator[Found]:
         """Visit links after all real folders, so that a stack's result has its real name."""
