@@ -38,7 +38,7 @@ def _on_main_thread() -> bool:
 def interrupt_behind(error: BaseException) -> BaseException | None:
     """Return the `KeyboardInterrupt` or `SystemExit` that a `SystemError` hides.
 
-    A kernel that returns an array runs Python code to do so. A signal's handler runs there, and Numba
+    A kernel that returns arrays runs Python code to do so. A signal's handler runs there, and Numba
     overlooks its exception.
     """
     cause: BaseException | None = error

@@ -21,15 +21,15 @@ def press_ctrl_c():
 
 
 @kernel
-def wait_and_return_an_array(flags):
+def wait_and_return_arrays(flags):
     flags[0] = 1
     while not flags[1]:
         flags[2] += np.empty(1).size  # An allocation makes the loop read the flag again.
-    return np.zeros(3)
+    return np.zeros(3), np.zeros(4)
 
 
-def test_within_a_kernel_that_returns_an_array():
-    wait_and_return_an_array(np.ones(3, int))
+def test_within_a_kernel_that_returns_arrays():
+    wait_and_return_arrays(np.ones(3, int))
     flags = np.zeros(3, int)
 
     def user():
@@ -40,7 +40,7 @@ def test_within_a_kernel_that_returns_an_array():
 
     threading.Thread(target=user).start()
     with pytest.raises(KeyboardInterrupt):
-        wait_and_return_an_array(flags)
+        wait_and_return_arrays(flags)
 
 
 def test_while_llvm_assembles_a_kernel(tmp_path, monkeypatch):
