@@ -4,7 +4,7 @@ import numpy as np
 
 from mfif.kernels.runtime.jit import Array, lean_kernel
 from mfif.kernels.runtime.threads import parallel
-from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch, write_row
+from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch, store_raw, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less
 
 
@@ -85,3 +85,19 @@ def _rank(score: Array, number: int, best: Array, worst: Array, index: Array, st
             store(index, i, where_less(high, new, number, load(index, i, count)), count)
             store(best, i, max(high, new), count)
             store(worst, i, min(load(worst, i, count), new), count)
+
+
+def mark_equal(index: Array, number: int, mark: np.generic) -> Array:
+    """Return a plane of the type of `mark`, with that where the float32 `index` is `number`, and else 0."""
+    out = np.empty(index.shape, mark.dtype)
+    parallel(_mark_equal, len(out), index, number, float(mark.item()), raw(out), cost=out.shape[1] / 8)
+    return out
+
+
+@lean_kernel
+def _mark_equal(index: Array, number: int, mark: float, out: Array, start: int, stop: int) -> None:
+    first, end = start * index.shape[1], stop * index.shape[1]
+    rest = end - (end - first) % LANES
+    for i in range(first, rest, LANES):  # A store that narrows is several times slower under a mask.
+        store_raw(out, i, where_less(abs(load(index, i, LANES) - number), 0.5, mark, 0), LANES)
+    store_raw(out, rest, where_less(abs(load(index, rest, end - rest) - number), 0.5, mark, 0), end - rest)

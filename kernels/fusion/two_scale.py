@@ -20,7 +20,7 @@ def merge_layers(images: list[Array], weights: Array, radius: int) -> Array:
     """Return the mean of the (H, W, C) images' box means plus the mean of what those leave out.
 
     `weights` is (N, 2, H, W) uint16: each image's weight in the first mean and in the second.
-    Neither sums to zero.
+    A weight of 0 counts as 1, so that every pixel has some.
     """
     out = np.empty_like(images[0])
     height, width, channels = out.shape
@@ -45,16 +45,17 @@ def merge_layers(images: list[Array], weights: Array, radius: int) -> Array:
 @lean_kernel
 def _begin(weights: Array, strip: Array, totals: Array, top: int, bottom: int) -> None:
     """Clear the strip, and put the reciprocal of each layer's summed weights in `totals`."""
-    width = weights.shape[3]
+    count, _, height, width = weights.shape
     for i in range(0, strip.size, LANES):
         store(strip, i, splat(0), LANES)
     for layer in range(2):
         for y in range(top, bottom):
+            at, to = (layer * height + y) * width, (layer * len(strip) + y - top) * strip.shape[2]
             for x in range(0, width, LANES):
                 total = splat(0)
-                for weight in weights:
-                    total += load(weight, (layer * weights.shape[2] + y) * width + x, width - x)
-                store(totals[layer, y - top], x, 1 / max(total, 1), LANES)
+                for image in range(count):
+                    total += max(load(weights, 2 * image * height * width + at + x, width - x), 1)
+                store(totals, to + x, 1 / total, LANES)
 
 
 @lean_kernel
@@ -88,8 +89,8 @@ def _add(
         read_row(image, y, 0, width, rows, 0, step)
         target = strip[y - top]
         for x in range(0, width, LANES):
-            coarse = load(weights[0, y], x, width - x) * load(totals[0, y - top], x, LANES)
-            fine = load(weights[1, y], x, width - x) * load(totals[1, y - top], x, LANES)
+            coarse = max(load(weights[0, y], x, width - x), 1) * load(totals[0, y - top], x, LANES)
+            fine = max(load(weights[1, y], x, width - x), 1) * load(totals[1, y - top], x, LANES)
             for i in range(x, size, step):
                 share = fine * load(rows, i, LANES) + (coarse - fine) * load(rows, 2 * size + i, LANES)
                 store(target, i, load(target, i, LANES) + share, LANES)

@@ -9,7 +9,7 @@ import mfif
 from mfif.fusion import _dtcwt, _nsct
 from mfif.fusion._quadtree import _choose_blocks
 from mfif.kernels.filters import separable
-from mfif.kernels.fusion import circular, regions, sift
+from mfif.kernels.fusion import circular, pyramid, regions, sift
 from tests.fusion import naive
 from tests.fusion.scenes import psnr, stripes, sweep
 
@@ -32,10 +32,22 @@ def test_matches_its_twin(method, count, shape, rng):
     assert np.mean(abs(fuse(frames, method) - getattr(naive, method)(frames)) > 1e-3) < 1e-3
 
 
+@pytest.mark.parametrize("count", [2, 3])
 @given(sizes, st.integers(1, 6), seeds)
-def test_pyramid_of_any_size(size, levels, seed):
-    frames = np.random.default_rng(seed).random((3, *size))
-    np.testing.assert_allclose(fuse(frames, "lp", levels=levels), naive.lp(frames, levels), atol=1e-4)
+def test_pyramid_of_any_size(count, size, levels, seed):
+    frames = np.random.default_rng(seed).random((count, *size))
+    expected = naive.lp(frames, levels)
+    np.testing.assert_allclose(fuse(frames, "lp", levels=levels), expected, atol=1e-4)
+    colour = fuse(frames[..., None] * [1, 0.5, 2], "lp", levels=levels)
+    np.testing.assert_allclose(colour, expected[..., None] * [1, 0.5, 2], atol=2e-4)
+
+
+@pytest.mark.parametrize("levels", [1, 4])
+def test_a_pair_s_large_and_small_levels_agree(levels, rng, monkeypatch):
+    frames = rng.integers(256, size=(2, 90, 70, 3), dtype=np.uint8)
+    expected = fuse(frames, "lp", levels=levels)
+    monkeypatch.setattr(pyramid, "GRAIN", 500)
+    np.testing.assert_array_equal(fuse(frames, "lp", levels=levels), expected)
 
 
 @given(sizes, st.integers(1, 12), st.integers(1, 12), seeds)

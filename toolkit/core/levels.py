@@ -36,7 +36,9 @@ class Levels(NamedTuple):
 
     def span(self) -> float:
         """Return the distance from the 0.1st percentile to the 99.9th, which hot pixels cannot raise."""
-        values, skipped = np.sort(self.coarse, axis=None), self.coarse.size // 1000
+        # NumPy sorts 32-bit and 64-bit numbers with vector instructions, and 8-bit ones without.
+        values = np.sort(self.coarse.astype(np.result_type(self.coarse, np.float32)), axis=None)
+        skipped = values.size // 1000
         black, white = float(values[skipped]), float(values[-1 - skipped])
         # The bounds keep squares within float32 where an image is flat, or flat but for a few spots.
         least, most = float(self.least.min()), float(self.most.max())

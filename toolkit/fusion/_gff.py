@@ -46,10 +46,12 @@ def gff(
 
     def weigh(start: int, stop: int) -> None:
         for frame, pair in zip(stack[start:stop], weights[start:stop], strict=True):
-            guide, wins = grey(frame.pixels, request, span), ranking.leads(frame) * np.uint16(65535)
-            for weight, settings in zip(pair, (base, detail), strict=True):
-                guided(wins, guide, *settings, weight)
-                where_covered(frame, np.maximum(weight, 1, out=weight))  # Every pixel needs some weight.
+            wins = ranking.leads(frame, np.uint16(65535))
+            # A plane of integers guides as it is, in its own units.
+            plain = frame.pixels.shape[2] == 1 and frame.pixels.dtype.kind == "u"
+            guide, unit = (frame.pixels, span) if plain else (grey(frame.pixels, request, span), 1)
+            for weight, (radius, eps) in zip(pair, (base, detail), strict=True):
+                where_covered(frame, guided(wins, guide, radius, eps * unit**2, weight))
 
     parallel(weigh, len(stack), cost=ranking.best.size)
     image = merge_layers([frame.pixels for frame in stack], weights, _BASE_RADIUS)

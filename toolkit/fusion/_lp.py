@@ -11,7 +11,7 @@ from mfif.fusion._focus import channel_weights, patched
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import until_last
 from mfif.kernels.fusion.blending import mix_channels
-from mfif.kernels.fusion.pyramid import ZERO, combine, reduce
+from mfif.kernels.fusion.pyramid import ZERO, combine, fuse_pair, reduce
 from mfif.kernels.runtime.jit import Array
 
 
@@ -21,33 +21,41 @@ def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:
     P. J. Burt and E. H. Adelson, "Merging images through pattern decomposition", Proc. SPIE 575, 1985.
     """
     levels = check_levels(levels)
-    frames = patched(frames)
-    reference = next(frames)
-    weights, maps = channel_weights(reference.pixels.shape[2], request), Maps()
+    maps = Maps()
+    stream = until_last(_with_maps(patched(frames), request, maps) if request.maps else patched(frames))
+    (reference, _), (second, last) = next(stream), next(stream)
+    weights = channel_weights(reference.pixels.shape[2], request)
+    if last:
+        return maps.attach(fuse_pair(reference.pixels, second.pixels, levels, weights))
 
     def analyse(frame: Frame) -> tuple[list[tuple[Array, Array]], Array]:
         """Return each Laplacian band as a Gaussian level with the next, and the last level."""
         pyramid = [frame.pixels]
         for _ in range(levels):
             pyramid.append(reduce(pyramid[-1]))
-        bands = list(itertools.pairwise(pyramid))
-        if request.maps:
-            finest = np.empty(frame.pixels.shape, np.float32)
-            combine(bands[0], bands[0], ZERO, weights, finest)
-            maps.add(frame, abs(mix_channels(finest, weights)))
-        return bands, pyramid[-1]
+        return list(itertools.pairwise(pyramid)), pyramid[-1]
 
     kept, low = analyse(reference)
-    for count, (frame, last) in enumerate(until_last(frames), 2):
+    for count, (frame, last) in enumerate(itertools.chain([(second, False)], stream), 2):
         bands, top = analyse(frame)
         low = low * ((count - 1) / count) + top * (1 / count)
         for level in reversed(range(levels)):
-            # The last frame's pass also adds up the levels, so a pair needs no float copy of the image.
+            # The last frame's pass also adds up the levels.
             fine = bands[level][0]
             out = np.empty(fine.shape, fine.dtype if last else np.float32)
             combine(kept[level], bands[level], low if last else ZERO, weights, out)
             kept[level], low = (out, ZERO), out if last else low
     return maps.attach(low)
+
+
+def _with_maps(frames: Iterator[Frame], request: Request, maps: Maps) -> Iterator[Frame]:
+    """Yield the frames, and give `maps` the finest band of each."""
+    for frame in frames:
+        band, finest = (frame.pixels, reduce(frame.pixels)), np.empty(frame.pixels.shape, np.float32)
+        weights = channel_weights(finest.shape[2], request)
+        combine(band, band, ZERO, weights, finest)
+        maps.add(frame, abs(mix_channels(finest, weights)))
+        yield frame
 
 
 def reach(*, levels: int = 4) -> Reach:

@@ -9,7 +9,7 @@ from mfif.core.arrays import to_dtype
 from mfif.core.frames import Frame
 from mfif.fusion._focus import grey, value_span, where_covered
 from mfif.fusion._registry import Fused, Request
-from mfif.kernels.fusion.blending import blend, rank
+from mfif.kernels.fusion.blending import blend, mark_equal, rank
 from mfif.kernels.runtime.jit import Array
 
 
@@ -27,9 +27,9 @@ class Ranking:
             score = np.where(frame.valid, score, self.worst)
         rank(np.ascontiguousarray(score), frame.number, self.best, self.worst, self._numbers)
 
-    def leads(self, frame: Frame) -> Array:
-        """Return uint8 ones where `frame` has the highest score, and zeros elsewhere."""
-        return (self._numbers == frame.number).view(np.uint8)
+    def leads(self, frame: Frame, mark: np.generic) -> Array:
+        """Return `mark` where `frame` has the highest score, and zeros of its type elsewhere."""
+        return mark_equal(self._numbers, frame.number, mark)
 
     def index(self) -> Array:
         """Return the number of the frame with the highest score."""
@@ -55,7 +55,7 @@ def select(frames: Iterator[Frame], request: Request, score: Callable[[Array], A
     image, ranking = reference.pixels.copy(), Ranking(reference, scored(reference))
     for frame in frames:
         ranking.add(frame, scored(frame))
-        blend(image, frame.pixels, ranking.leads(frame), image)
+        blend(image, frame.pixels, ranking.leads(frame, np.uint8(1)), image)
     return Fused(image, ranking.index(), ranking.confidence()) if request.maps else Fused(image)
 
 

@@ -2,8 +2,8 @@
 
 from numba import config, cuda
 
-from mfif.kernels.runtime.numba_internals import cache_cuda_kernel
 from mfif.kernels.runtime.jit import Function, float32, formula
+from mfif.kernels.runtime.numba_internals import cache_cuda_kernel
 
 __all__ = ["SIMULATED", "cuda", "device_function", "gpu_kernel", "rounded"]
 
