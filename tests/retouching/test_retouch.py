@@ -1,3 +1,4 @@
+import collections
 import pickle
 
 import numpy as np
@@ -117,7 +118,7 @@ def test_named_axes_are_kept():
 def test_only_chosen_frames_are_read_and_the_result_can_be_retouched_again():
     read = []
 
-    class Watched(list):
+    class Watched(collections.UserList):
         def __getitem__(self, number):
             read.append(number)
             return super().__getitem__(number)

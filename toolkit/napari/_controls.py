@@ -40,7 +40,8 @@ class Worker(QObject):
         self._timer.timeout.connect(self._poll)
         stop = self._stop
         self.destroyed.connect(lambda: stop.set())
-        QCoreApplication.instance().aboutToQuit.connect(self._finish)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self._finish)
 
     @property
     def busy(self) -> bool:

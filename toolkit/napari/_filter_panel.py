@@ -43,7 +43,7 @@ class FilterPanel(Panel):
         self.controls: dict[str, _Number | _Choice] = {}
         self.image = LayerChooser(napari_viewer, lambda layer: PREVIEW not in layer.metadata)
         self.filter = QComboBox()
-        self.filter.addItems(filters.__all__)
+        self.filter.addItems(dir(filters))
         self.filter.setCurrentText("edge_aware")
         self.shown = QCheckBox("Show the preview")
         self.shown.setChecked(True)
@@ -111,16 +111,18 @@ class FilterPanel(Panel):
         )
 
     def _show(self, image: Array, source: Image, call: str) -> None:
+        if not self.shown.isChecked():
+            return
         look = {name: getattr(source, name) for name in ("colormap", "contrast_limits", "gamma")}
         look |= {name: getattr(source, name)[-2:] for name in ("scale", "translate", "units")}
-        if self.preview in self._viewer.layers and self.preview.metadata[PREVIEW] != source.unique_id:
-            self._viewer.layers.remove(self.preview)
-        if self.preview in self._viewer.layers:
-            self.preview.data = image
+        old = self.preview if self.preview in self._viewer.layers else None
+        if old is not None and old.metadata[PREVIEW] == source.unique_id:
+            old.data = image
         else:
+            if old is not None:
+                self._viewer.layers.remove(old)
             name, metadata = f"{source.name} filtered", {PREVIEW: source.unique_id}
             self.preview = self._viewer.add_image(image, rgb=source.rgb, name=name, metadata=metadata, **look)
-        self.preview.visible = self.shown.isChecked()
         if not self.worker.busy:
             self.message.setText(call)
 

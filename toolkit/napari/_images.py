@@ -3,8 +3,9 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +15,7 @@ from mfif.io import Metadata
 from mfif.kernels.runtime.backend import sample_grid
 from mfif.kernels.runtime.jit import Array
 
+T = TypeVar("T")
 Index = int | slice
 LayerData = tuple[object, dict[str, object], str]
 """A layer's data, its keyword arguments and its kind, as napari's readers return them."""
@@ -116,10 +118,8 @@ def looks(image: Array, metadata: Metadata) -> list[Look]:
         return [Look(slice(None), "", {"rgb": True, "contrast_limits": (0, top)})]
     found = []
     for channel in range(count):
-        name, colour, limits = (
-            values[channel] if channel < len(values) else None
-            for values in (metadata.channels, metadata.channel_colours, metadata.display_ranges)
-        )
+        name, colour = _entry(metadata.channels, channel), _entry(metadata.channel_colours, channel)
+        limits = _entry(metadata.display_ranges, channel)
         low, high = limits or (float(image[..., channel].min()), float(image[..., channel].max()))
         options: dict[str, object] = {"rgb": False, "contrast_limits": (low, high if high > low else low + 1)}
         if count > 1:
@@ -127,6 +127,10 @@ def looks(image: Array, metadata: Metadata) -> list[Look]:
             options |= {"colormap": f"#{bytes(colour).hex()}" if colour else usual, "blending": "additive"}
         found.append(Look(channel, f" {name or channel}" * (count > 1), options))
     return found
+
+
+def _entry(values: Sequence[T], channel: int) -> T | None:
+    return values[channel] if channel < len(values) else None
 
 
 def image_layers(

@@ -19,6 +19,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QLabeledSlider
 
+from mfif.core.report import FrameRecord
 from mfif.napari._controls import Worker, button
 from mfif.napari._result_layers import BESIDE, Result, ResultLayers
 
@@ -139,7 +140,7 @@ class RetouchPanel(QWidget):
             yield
         number = self.result.canvas.origin((row, column), min(self.layers.channels, default=0))
         if number is not None and abs(event.pos[0] - x) + abs(event.pos[1] - y) <= CLICK_PIXELS:
-            name = self.report.item(number, 0).text()
+            name = _short_name(self.result.report[number])
             self.said.emit(f"Row {round(row)}, column {round(column)} came from frame {number}: {name}")
             self.show_frame(number)
 
@@ -149,7 +150,7 @@ class RetouchPanel(QWidget):
             self.said.emit(f"Frame {number} is still being read.")
             self._follow_slider()
             return
-        self.said.emit(f"Painting from frame {number}: {self.report.item(number, 0).text()}")
+        self.said.emit(f"Painting from frame {number}: {_short_name(self.result.report[number])}")
         channels = self.layers.channels if canvas.index.ndim == 3 else None
         stroke = canvas.stroke(
             frame, self.diameter.value() / 2, feather=self.feather.value(), channels=channels
@@ -181,6 +182,10 @@ class RetouchPanel(QWidget):
         self.redo.setEnabled(self.result.canvas.can_redo)
 
 
+def _short_name(record: FrameRecord) -> str:
+    return Path(record.name).name
+
+
 def _slider(low: int, high: int, value: int) -> QLabeledSlider:
     slider = QLabeledSlider(Qt.Orientation.Horizontal)
     slider.setRange(low, high)
@@ -196,7 +201,7 @@ def _report_table(result: Result) -> QTableWidget:
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
     for record in result.report:
-        cells = Path(record.name).name, f"{record.share:.0%}", ", ".join(record.done) or "nothing"
+        cells = _short_name(record), f"{record.share:.0%}", ", ".join(record.done) or "nothing"
         details = [f"{name}: {why}" for name, why in record.done.items()]
         details += [f"{name} = {value:.4g}" for name, value in record.measured.items()]
         for column, text in enumerate(cells):

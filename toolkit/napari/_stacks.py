@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -114,7 +114,7 @@ def stack_of(layer: "Image", point: Sequence[float], focus: int) -> Stack:
         metadata = dataclasses.replace(metadata, pixel_size=(width, height))
     shape = (*sides, 3) if rgb else (*sides, len(channels)) if channels else sides
     frames = LazyArray(read, (data.shape[focus],), shape, np.dtype(data.dtype))
-    return Stack.of_arrays(frames, metadata, layer.source.path or layer.name)
+    return Stack.of_arrays(cast("Sequence[Array]", frames), metadata, layer.source.path or layer.name)
 
 
 def _micrometres(layer: "Image", axis: int) -> float | None:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,9 @@ from mfif.pipeline import Fusion, is_xarray, with_shares
 from mfif.retouching._choice import KEEP, check_numbers
 from mfif.retouching._edges import check_feather, mix_into, opacity, tiles
 from mfif.retouching._frames import CorrectedFrames
+
+if TYPE_CHECKING:
+    from xarray import DataArray
 
 log = logging.getLogger("mfif.retouching")
 
@@ -145,8 +149,9 @@ def _check_fusion(fusion: object) -> None:
 
 def _source(frames: Iterable[object] | Source, axis: int | str, channel_axis: int | str | None) -> Source:
     if is_xarray(frames):
-        axes = axes_by_name([str(name) for name in frames.dims], axis, channel_axis)
-        return array_source(frames.variable, axes, {})
+        named = cast("DataArray", frames)
+        axes = axes_by_name([str(name) for name in named.dims], axis, channel_axis)
+        return array_source(named.variable, axes, {})
     if isinstance(axis, str) or isinstance(channel_axis, str):
         raise ValueError("only an xarray's axes have names; pass axis and channel_axis as numbers")
     return as_source(frames, axis, channel_axis)
@@ -159,4 +164,4 @@ def _depth(make_depth: Callable[[], Array], choice: Array) -> Array:
 
 def _like(model: Array, values: Array) -> Array:
     """Return `values` with the names and coordinates of `model`, if it has any."""
-    return model.copy(data=values) if is_xarray(model) else values
+    return cast("Array", cast("DataArray", model).copy(data=values)) if is_xarray(model) else values
