@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from mfif.alignment import corrected_frame
 from mfif.core.frames import Frame
 from mfif.core.source import Source, as_source
 from mfif.pipeline import Fusion
@@ -67,8 +68,6 @@ class CorrectedFrames:
                 return frame
             if len(self._kept) == KEPT:
                 del self._kept[next(iter(self._kept))]
-            from mfif.alignment import corrected_frame
-
             frame = corrected_frame(
                 self._source, self._report[number], self._transforms[number], self.shape[1:3]
             )
