@@ -28,6 +28,7 @@ def sweep(picture, count=6, shift=0):
 
 PORTRAIT, CAT = data.astronaut()[..., 1], data.chelsea()[..., 1]
 TAKE = sweep(PORTRAIT)
+BLACK = np.random.default_rng(0).integers(4, size=TAKE[0].shape, dtype=np.uint8)
 
 
 def save_card(folder, *runs, pause=30, interval=0.4):
@@ -62,7 +63,10 @@ def bursts(folder):
         pytest.param([TAKE[::5]] * 3, [2, 2, 2], id="pairs"),
         pytest.param([TAKE[:3], TAKE[3:], TAKE], [6, 6], id="a pause within the first take"),
         pytest.param([TAKE, [frame[:150] for frame in TAKE]], [6, 6], id="another size"),
-        pytest.param([TAKE[:2], [TAKE[2] // 9, *TAKE[3:]]], [6], id="a flash that was not ready"),
+        pytest.param([[*TAKE[:3], BLACK], TAKE[3:]], [7], id="a flash that did not fire"),
+        pytest.param([TAKE[:3], [BLACK], TAKE[3:]], [7], id="and a pause on either side of it"),
+        pytest.param([TAKE, [BLACK], sweep(CAT)], [7, 6], id="a black shot between scenes"),
+        pytest.param([TAKE[:2], [TAKE[2] // 4, *TAKE[3:]]], [6], id="a flash that was not ready"),
         pytest.param([TAKE[:2], [ndimage.uniform_filter1d(TAKE[2], 7), *TAKE[3:]]], [6], id="a shaken shot"),
         *[pytest.param([TAKE[:k], TAKE[k:]], [6], id=f"a pause after {k}") for k in range(1, 6)],
     ],

@@ -4,7 +4,6 @@ A pause in the shots' times marks a possible split, and only there is anything d
 scene changes there, or if the same parts of the picture come into focus again after it.
 """
 
-import contextlib
 import dataclasses
 import functools
 import itertools
@@ -24,6 +23,7 @@ _PAUSE_RATIO = 3.0  # times the usual gap nearby
 _NEARBY = 3  # gaps on either side
 
 _PREVIEW_SIDE = 800  # pixels; reducing to about this size averages noise away
+_UNLIT = 1 / 8  # of a neighbour's brightest value: more than five stops darker
 _GRID = 64  # tiles along the longer side: enough to tell an object from what lies behind it
 _MAX_SHIFT = 5  # tiles by which the camera may have moved between takes
 _SAMPLES = 7  # shots that are looked at on either side of a pause
@@ -103,34 +103,34 @@ def _pauses(times: Sequence[float | None]) -> list[int]:
     return pauses
 
 
-class _Damaged(Exception):
-    """A shot could not be decoded."""
-
-
 class _Shots:
-    """Previews of the shots, decoded on request."""
+    """Previews of the shots, decoded on request.
+
+    A shot that is damaged, or black because the flash did not fire, says nothing and is passed over.
+    """
 
     def __init__(self, planes: Sequence[Plane]) -> None:
         self.planes = planes
-        self.damaged: set[int] = set()
-        self.preview = functools.lru_cache(2)(self._preview)
+        self.preview = functools.lru_cache(4)(self._preview)
+        self.peak = functools.cache(lambda number: float(self.preview(number).max()))
         self.detail = functools.cache(lambda number: _detail(self.preview(number)))
 
-    def differ(self, *runs: range) -> bool:
+    def differ(self, first: range, second: range) -> bool:
         """Tell whether the shots before a pause and those after it are two bursts."""
         from mfif.alignment import same_scene
 
-        while True:
-            before, after = ([number for number in run if number not in self.damaged] for run in runs)
-            if not (before and after):
-                return False
-            if self.planes[before[-1]].stored_shape != self.planes[after[0]].stored_shape:
-                return True
-            # A damaged file is passed over here, and reported by the one burst that holds it.
-            with contextlib.suppress(_Damaged):
-                if not same_scene(self.preview(before[-1]), self.preview(after[0])):
-                    return True
-                return self._repeats(before[::-1], after) or self._repeats(after, before[::-1])
+        dark = _UNLIT * max(map(self.peak, (*first[-2:], *second[:2])))
+        before, after = (
+            list(itertools.dropwhile(lambda number: self.peak(number) <= dark, run))
+            for run in (first[::-1], second)
+        )
+        if not (before and after):
+            return False
+        if self.planes[before[0]].stored_shape != self.planes[after[0]].stored_shape:
+            return True
+        if not same_scene(self.preview(before[0]), self.preview(after[0])):
+            return True
+        return self._repeats(before, after) or self._repeats(after, before)
 
     def _repeats(self, run: list[int], other: list[int]) -> bool:
         """Tell whether `other` has in focus what `run` has only far from the pause. Both start at it."""
@@ -139,20 +139,19 @@ class _Shots:
         return _mismatch(at_pause, self._best_detail(run), self._best_detail(other)) < _MAX_MISMATCH
 
     def _best_detail(self, run: list[int]) -> Array:
-        picks = [run[pick] for pick in np.linspace(0, len(run) - 1, _SAMPLES).round().astype(int)]
-        shape = self.planes[
-            run[0]
-        ].stored_shape  # A frame of another size is an error for its stack to raise.
-        return np.max([self.detail(n) for n in picks if self.planes[n].stored_shape == shape], axis=0)
+        picks = (run[pick] for pick in np.linspace(0, len(run) - 1, _SAMPLES).round().astype(int))
+        shape, dark = self.planes[run[0]].stored_shape, _UNLIT * self.peak(run[0])
+        usable = (n for n in picks if self.planes[n].stored_shape == shape and self.peak(n) > dark)
+        return np.max([self.detail(number) for number in usable], axis=0)
 
     def _preview(self, number: int) -> Array:
-        """Return a small grey image as the sensor saw it, since the orientation tag can flip."""
+        """Return a small grey image from 0 to 1, as the sensor saw it, since the orientation tag can flip."""
         try:
             pixels = np.atleast_3d(dataclasses.replace(self.planes[number], orientation=1).read(alpha=False))
-        except READ_ERRORS as error:
-            self.damaged.add(number)
-            raise _Damaged from error
-        return _reduced(pixels[..., pixels.shape[2] // 2], _PREVIEW_SIDE)
+        except READ_ERRORS:  # The one burst that holds the file will report it.
+            return np.zeros((1, 1), np.float32)
+        white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+        return np.nan_to_num(_reduced(pixels[..., pixels.shape[2] // 2], _PREVIEW_SIDE)).clip(0) / white
 
 
 def _reduced(values: Array, side: int) -> Array:
@@ -167,7 +166,7 @@ def _detail(grey: Array) -> Array:
     """Return the strength of fine detail in each tile, whatever the exposure."""
     padded = np.pad(grey, 1, "edge")
     energy = (np.diff(padded, 2, axis=0)[:, 1:-1] + np.diff(padded, 2, axis=1)[1:-1]) ** 2
-    return np.sqrt(_reduced(energy, _GRID)) / (np.abs(grey).mean() or 1)
+    return np.sqrt(_reduced(energy, _GRID)) / grey.mean()
 
 
 def _mismatch(at_pause: Array, best: Array, other: Array) -> float:
