@@ -5,6 +5,7 @@ windows grow fourfold at each step from four shifted copies, which vectorises an
 """
 
 from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.simd.cross_lane import pick, sums_before
 from mfif.kernels.simd.rows import cache_aligned, mirror
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
@@ -25,9 +26,17 @@ def mean_across(line: Array, width: int, radius: int, area: int, out: Array, to:
 
     This overwrites `line`, and up to ``2*radius + 15`` values past the end of the result.
     """
-    for i in range(radius):
-        line[radius - 1 - i] = line[radius + mirror(i, width)]
-        line[radius + width + i] = line[radius + mirror(width + i, width)]
+    if radius <= width:  # One reflection fills each margin, a vector at a time.
+        end = radius + width
+        for i in range(0, radius, LANES):
+            count = min(radius - i, LANES)
+            backwards = max(count - 1 - sums_before(splat(1))[0], 0)
+            store(line, i, pick(load(line, 2 * radius - i - count, LANES), backwards), count)
+            store(line, end + i, pick(load(line, end - i - count, LANES), backwards), count)
+    else:
+        for i in range(radius):
+            line[radius - 1 - i] = line[radius + mirror(i, width)]
+            line[radius + width + i] = line[radius + mirror(width + i, width)]
     scale = float32(1 / area)
     # The window is `left` more runs of `step` values, and line[x] is the sum of the run from x on.
     left, step = 2 * radius + 1, 1

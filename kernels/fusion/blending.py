@@ -96,8 +96,6 @@ def mark_equal(index: Array, number: int, mark: np.generic) -> Array:
 
 @lean_kernel
 def _mark_equal(index: Array, number: int, mark: float, out: Array, start: int, stop: int) -> None:
-    first, end = start * index.shape[1], stop * index.shape[1]
-    rest = end - (end - first) % LANES
-    for i in range(first, rest, LANES):  # A store that narrows is several times slower under a mask.
-        store_raw(out, i, where_less(abs(load(index, i, LANES) - number), 0.5, mark, 0), LANES)
-    store_raw(out, rest, where_less(abs(load(index, rest, end - rest) - number), 0.5, mark, 0), end - rest)
+    end = stop * index.shape[1]
+    for i in range(start * index.shape[1], end, LANES):
+        store_raw(out, i, where_less(abs(load(index, i, end - i) - number), 0.5, mark, 0), end - i)

@@ -235,7 +235,8 @@ def _combine(
             _widen(second_coarse, widened, rows, 3 + widened % 3)
             _widen(base, widened, rows, 6 + widened % 3)
         up, here, down = (0.0, 1 / 2, 1 / 2) if y % 2 else (1 / 8, 3 / 4, 1 / 8)
-        slots = (widened + 1) % 3 * size, (widened + 2) % 3 * size, widened % 3 * size
+        # An odd row gives the row above no weight, and reads the middle one again, which is in cache.
+        slots = (widened + 1 + y % 2) % 3 * size, (widened + 2) % 3 * size, widened % 3 * size
         taps = _Taps(slots[0], slots[1], slots[2], float32(up), float32(here), float32(down))
         if channels == 1:
             whole = width - width % LANES

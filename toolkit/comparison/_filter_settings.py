@@ -64,6 +64,7 @@ class Filter:
         self.function, self.choices = function, {**ladders, **given}
         self.exhaustive = ladders.keys() <= given.keys()
         """Whether the user gave all the choices, and so expects every one to be tried."""
+        self._last_match: int | None = None
         try:
             self.guided = "guide" in inspect.signature(function).parameters
         except ValueError:  # Compiled functions have no signature.
@@ -134,14 +135,19 @@ class Filter:
         strong = None
         if knob := self._knob():
             values = self.choices[knob]
-            low, high = 0, len(values)
+            # Images need similar settings, so the search starts at the last answer, in strides that grow.
+            low, high, stride = 0, len(values), 1
+            at = len(values) // 2 if self._last_match is None else min(self._last_match, high - 1)
             while low < high:
-                middle = (low + high) // 2
-                outcome = self._call(trial, trial.given, {**settings, knob: values[middle]})
+                outcome = self._call(trial, trial.given, {**settings, knob: values[at]})
                 if measure(outcome.image) >= smoothing:
-                    strong, high = outcome, middle
+                    strong, high = outcome, at
+                    at = max(at - stride, (low + high) // 2)
                 else:
-                    weak, low = outcome, middle + 1
+                    weak, low = outcome, at + 1
+                    at = min(at + stride, (low + high) // 2)
+                stride *= 2
+            self._last_match = high
         else:
             seconds = 0.0
             for _ in range(MOST_PASSES):
