@@ -169,6 +169,16 @@ def test_another_plane_number(client, tmp_path):
     np.testing.assert_array_equal(io.imread(tmp_path / "out/f2-ch1.png"), mfif.fuse(STACKS[2], **AVERAGE))
 
 
+def test_zarr_in_and_ome_zarr_out(client, tmp_path):
+    zarr = pytest.importorskip("zarr")
+    pytest.importorskip("ngff_zarr")
+    zarr.create_array(tmp_path / "in/slide.zarr", data=STACKS[0])
+    choices = ("--format", "ome.zarr", "--scheduler", client.scheduler.address, *QUICK)
+    for status in ("fused", "skipped"):
+        assert f"1 {status}" in succeed("batch", tmp_path / "in", "-o", tmp_path / "out", *choices).stdout
+    np.testing.assert_array_equal(io.imread(tmp_path / "out/slide.ome.zarr"), mfif.fuse(STACKS[0], **AVERAGE))
+
+
 def test_an_output_that_is_a_file(root):
     assert "name a folder" in error_line(run("batch", root, "-o", root / "overview.png"))
 

@@ -131,6 +131,15 @@ def test_channels_and_times_in_files_of_their_own_are_joined(tmp_path, scheme, c
     assert len(stacks["t1"].inputs) == 6
 
 
+def test_a_stack_for_each_channel_and_time_point_is_joined(tmp_path):
+    values = np.arange(2 * 5 * 2 * 2 * 2, dtype=np.uint8).reshape(2, 5, 2, 2, 2)
+    for t, (c, name) in itertools.product(range(2), enumerate(("w1DAPI", "w2GFP"))):
+        tifffile.imwrite(tmp_path / f"cell_{name}_t{9 + t}.tif", values[t, ..., c], photometric="minisblack")
+    stacks = io.open_series(tmp_path)
+    np.testing.assert_array_equal([list(stack) for stack in stacks], values)
+    assert stacks[0].metadata(0).channels == ("w1DAPI", "w2GFP")
+
+
 def test_wells_are_not_joined(tmp_path):
     for well, z in itertools.product(("C01", "C02"), (1, 2)):
         tifffile.imwrite(tmp_path / f"{well}_z{z}.tif", np.zeros((2, 2), np.uint8))

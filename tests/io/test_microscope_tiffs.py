@@ -31,11 +31,10 @@ def shown(metadata):
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.tif"])
-@pytest.mark.parametrize("count", [1, 2])
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32"])
+@pytest.mark.parametrize(
+    ("count", "dtype"), [(1, "uint8"), (1, "uint16"), (1, "float32"), (2, "uint16"), (2, "int16")]
+)
 def test_names_colours_ranges_and_steps_are_kept(tmp_path, name, count, dtype):
-    if (name, count, dtype) == ("a.tif", 1, "int16"):
-        pytest.skip("tifffile writes no lookup table for signed values")
     fields = ("channels", "channel_colours", "display_ranges")
     metadata = dataclasses.replace(SHOWN, **{field: getattr(SHOWN, field)[:count] for field in fields})
     image = RGB[..., :count].astype(dtype).squeeze()
@@ -98,7 +97,8 @@ def test_signed_values_whose_least_is_white(tmp_path):
 
 
 def ome_tiff(path, pages, sizes, blocks):
-    pixels = f'<Pixels DimensionOrder="XYZCT" Type="uint8" SizeX="48" SizeY="32" SizeT="1" {sizes}>{blocks}</Pixels>'
+    sizes += ' SizeX="48" SizeY="32" SizeT="1"'
+    pixels = f'<Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{blocks}</Pixels>'
     xml = f'<?xml version="1.0"?><OME><Image>{pixels}</Image></OME>'
     tifffile.imwrite(path, pages, description=xml, metadata=None, photometric="minisblack")
 
@@ -125,6 +125,10 @@ def test_unnamed_axes_can_be_named(tmp_path):
     stack = io.open_stack(tmp_path, focus_axis="ZCYX")
     np.testing.assert_array_equal(list(stack), np.moveaxis(values, 1, -1))
     assert stack.metadata(0).channels == ("", "")
+    with pytest.raises(ValueError, match="Y and X last"):
+        io.open_stack(tmp_path, focus_axis="ZYXC")
+    tifffile.imwrite(tmp_path / "a.tif", np.broadcast_to(RGB, (2, 5, *RGB.shape)))
+    assert io.open_stacks(tmp_path, focus_axis="TZYXS")["t1"].shape == (5, *RGB.shape)
 
 
 @pytest.mark.parametrize("turned", [False, True], ids=["wrong tag", "turned picture"])

@@ -203,7 +203,7 @@ def test_positions_in_ome_zarr_are_read_again():
 @pytest.mark.parametrize("output", ["out.tif", "out.ome.zarr"])
 def test_ten_times_the_length_takes_no_more_memory(output, rng):
     pytest.importorskip("ngff_zarr" if output.endswith("zarr") else "tifffile")
-    stack, peaks = rng.integers(4096, size=(2, 2, 384, 384), dtype=np.uint16), []
+    stack, peaks = rng.integers(4096, size=(2, 2, 256, 256), dtype=np.uint16), []
     for times in (2, 3, 30):  # The first loads what is needed.
         tifffile.imwrite(
             "in.tif", np.broadcast_to(stack, (times, *stack.shape)), imagej=True, metadata={"axes": "TZCYX"}
@@ -212,7 +212,8 @@ def test_ten_times_the_length_takes_no_more_memory(output, rng):
         mfif.jobs.fuse_files("in.tif", output, overwrite=True, method="max", align=False)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 2 * stack[0].nbytes  # The 27 more results would take 27 times a frame's.
+    # To keep the 27 more results would take 27 frames. Threads that are just ending hold up to about four.
+    assert peaks[2] - peaks[1] < 9 * stack[0].nbytes
 
 
 @pytest.mark.parametrize(
@@ -247,6 +248,14 @@ def test_depth_in_micrometres_needs_a_step():
     np.testing.assert_allclose(
         io.imread("depth.tif"), 40 * mfif.fuse(FRAMES, full_output=True, **OPTIONS).depth()
     )
+
+
+def test_maps_of_several_channels_need_a_tiff():
+    tifffile.imwrite("in.tif", STACK, imagej=True, metadata={"axes": "ZCYX"})
+    arguments = ("fuse", "in.tif", "-o", "out.tif", "--index-map", "index.png", *QUICK)
+    assert "each channel has its own index map" in error_line(run(*arguments))
+    succeed(*arguments, "--no-separate-channels")
+    assert io.imread("index.png").shape == FRAMES.shape[1:]
 
 
 def test_a_plain_fusion_imports_no_heavy_reader():

@@ -152,7 +152,7 @@ def command(
     channels where its format can. Time points and positions become axes of the result.
     """
     maps = {name: path for name in MAPS if (path := given.pop(f"{name}_map"))}
-    limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, output])) else max_pixels
+    limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, str(output)])) else max_pixels
     chosen = {name: given.pop(name) for name in ("frames", "bits", "colour_space")}
     stacks = open_series(
         sources, focus_axis=focus_axis, max_pixels=limit, plane_number=plane_number, **chosen

@@ -4,6 +4,7 @@ from ._layers import check_layers as check_layers
 from ._layers import write_layers as write_layers
 from ._metadata import Metadata as Metadata
 from ._order import natural_key as natural_key
+from ._output import atomic_folder as atomic_folder
 from ._output import atomic_write as atomic_write
 from ._output import check_distinct as check_distinct
 from ._output import check_output as check_output
@@ -28,7 +29,6 @@ from ._readers import SUFFIXES as SUFFIXES
 from ._readers import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from ._readers import is_zarr as is_zarr
 from ._selection import Selection as Selection
-from ._series_write import atomic_folder as atomic_folder
 from ._series_write import check_series_format as check_series_format
 from ._series_write import new_ome_zarr as new_ome_zarr
 from ._series_write import writing_series as writing_series

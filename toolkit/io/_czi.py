@@ -53,7 +53,7 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
         for place in layout.places((("p", number),) if len(scenes) > 1 else ()):
             spans = {
                 axis: range(sizes[axis]) if isinstance(at, slice) else [at]
-                for axis, at in zip(sizes, place.index, strict=True)
+                for axis, at in zip(sizes, place.key, strict=True)
                 if axis not in "YX"
             }
             parts = [dict(zip(spans, at, strict=True)) for at in itertools.product(*spans.values())]

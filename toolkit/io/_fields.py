@@ -39,7 +39,9 @@ PLANE = Field.tagged(
     r"(?<=c\d\df\d\d)p\d+",  # Opera and Operetta: r01c01f01p07
     number=r"[-+]?\d+(?:\.\d+)?(?: ?[uµμnm]m(?![A-Za-z]))?",
 )
-CHANNEL = Field.tagged(r"ch|channel|wv?|(?<!r\d\d)c", _MICRO_MANAGER + r"\d{9}_(?P<field>[^/]+)$")
+CHANNEL = Field.tagged(
+    r"ch|channel|wv?|(?<!r\d\d)c", _MICRO_MANAGER + r"\d{9}_(?P<field>[^/]+)$", r"(?<=_)w\d[A-Za-z][^_/]*"
+)  # The last is MetaMorph's.
 TIME = Field.tagged("t|time|timepoint|sk", _MICRO_MANAGER + r"(?P<field>\d{9})(?!\d)")
 SITE = Field.tagged("s|site|pos|position|xy|f|fld|field")
 WELL = Field((re.compile(r"(?<![A-Za-z0-9])[A-P]\d\d(?!\d)|r\d\dc\d\d"),))

@@ -112,7 +112,7 @@ def _without_serial_numbers(rests: dict[Path, str], planes: dict[Path, str]) -> 
     for path, rest in rests.items():
         parts = _NUMBER.split(rest)
         families.setdefault(tuple(parts[::2]), {})[path] = parts
-    labels = {}
+    labels: dict[Path, str] = {}
     for family in families.values():
         serial = set()
         for at in range(1, len(next(iter(family.values()))), 2):

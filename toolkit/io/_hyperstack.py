@@ -38,7 +38,7 @@ _SECONDS = {
 class Place(NamedTuple):
     """Where one frame lies in the array."""
 
-    index: tuple[int | slice, ...]
+    key: tuple[int | slice, ...]
     """Takes the frame's rows, columns and channels from the array."""
     stack: Coordinates
     number: int

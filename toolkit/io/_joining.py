@@ -11,8 +11,6 @@ from mfif.io._metadata import Metadata
 from mfif.io._order import natural_key
 from mfif.io._plane import Array, Plane
 
-_PER_CHANNEL = {"channel_colours": None, "display_ranges": None, "lookup_tables": b""}
-
 
 def joined(stacks: Mapping[str, Sequence[Plane]]) -> list[Plane]:
     """Return the frames of stacks whose labels differ only in channel, time point and site."""
@@ -54,17 +52,18 @@ def _with_channels(channels: Mapping[str, Sequence[Plane]]) -> Sequence[Plane]:
                 f"the channels beside {model.path} are not grey stacks of one size and length, so they "
                 "cannot share a file; pass a pattern that picks one, or use mfif batch"
             )
-    frames = []
+    frames, (height, width) = [], model.shape(alpha=False)
     for number, plane in enumerate(longest):
         parts = [planes[number % len(planes)] for planes in channels.values()]
         frames.append(
             Plane(
                 plane.path,
-                (*plane.shape(alpha=False)[:2], len(parts)),  # type: ignore[arg-type]
+                (height, width, len(parts)),
                 plane.dtype,
                 functools.partial(_decode, parts),
                 functools.partial(_describe, plane, dict(zip(channels, parts, strict=True))),
-                companions=frozenset(part.path for part in parts),
+                part=plane.part,
+                companions=frozenset(path for part in parts for path in (part.path, *part.companions)),
             )
         )
     return frames
@@ -79,8 +78,12 @@ def _describe(model: Plane, parts: Mapping[str, Plane]) -> Metadata:
     names = tuple("".join(metadata.channels) or field for metadata, field in zip(known, parts, strict=True))
     if len(set(names)) < len(names):  # One filter served several.
         names = tuple(f"{name} ({field})" for name, field in zip(names, parts, strict=True))
-    shown = {
-        name: tuple((*getattr(metadata, name), unknown)[0] for metadata in known)
-        for name, unknown in _PER_CHANNEL.items()
-    }
-    return dataclasses.replace(model.metadata(), channels=names, icc=None, **shown)
+    shown = [metadata.shown_as(0) for metadata in known]
+    return dataclasses.replace(
+        model.metadata(),
+        icc=None,
+        channels=names,
+        channel_colours=tuple(channel.colour for channel in shown),
+        display_ranges=tuple(channel.limits for channel in shown),
+        lookup_tables=tuple(b"".join(metadata.lookup_tables) for metadata in known),
+    )

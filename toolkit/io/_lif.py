@@ -43,7 +43,7 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
             shape = (sizes["Y"], sizes["X"], layout.channel_count)
             model = Plane(path, shape, dtype, np.asarray, _describe(image, layout, stored_dtype).copy)
             for place in layout.places((("p", number),) if len(file.images) > 1 else ()):
-                index = dict(zip(sizes, place.index, strict=True))
+                index = dict(zip(sizes, place.key, strict=True))
                 frames.append(placed(model, place, shared.decoder(_read, number, index)))
     return frames
 
@@ -70,7 +70,7 @@ def _read(file: "liffile.LifFile", number: int, index: Mapping[str, int | slice]
 
 def _describe(image: "liffile.LifImageABC", layout: Hyperstack, stored_dtype: str | None) -> Metadata:
     def step(axis: str, unit: float) -> float | None:
-        values = image.coords.get(axis, ())
+        values = np.asarray(image.coords.get(axis, ()))
         return mean_step(values[0] * unit, values[-1] * unit, len(values)) if len(values) else None
 
     count = layout.channel_count

@@ -150,7 +150,7 @@ def _with_metamorph(metadata: Metadata, description: str, grey: bool) -> Metadat
         size = valid_pair(micrometres(fields.get(f"spatial-calibration-{axis}"), unit) or 0 for axis in "xy")
     x, y, z = (fields.get(name) for name in ("stage-position-x", "stage-position-y", "z-position"))
     limits = [float(fields[name]) for name in ("scale-min", "scale-max") if name in fields]
-    name = fields.get("image-name") or fields.get("_IllumSetting_")
+    name = fields.get("_IllumSetting_") or fields.get("image-name")
     return dataclasses.replace(
         metadata,
         exif={},  # Its description is about one plane.
@@ -158,7 +158,7 @@ def _with_metamorph(metadata: Metadata, description: str, grey: bool) -> Metadat
         from_stage=z is not None,
         z_position=float(z) if z else None,
         stage_position=(float(x), float(y)) if x and y else None,
-        channels=(fields.get("_IllumSetting_") or name,) if name and grey else metadata.channels,  # type: ignore[arg-type]
+        channels=(name,) if name and grey else metadata.channels,
         display_ranges=((limits[0], limits[1]),) if len(limits) == 2 and grey else (),
     )
 

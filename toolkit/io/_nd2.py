@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
     channels_are_frames = layout.focus is not None and layout.names[layout.focus] == "c"
     frames = []
     for place in layout.places():
-        index = tuple(0 if length == 1 else at for at, length in zip(place.index, shape, strict=True))
+        index = tuple(0 if length == 1 else at for at, length in zip(place.key, shape, strict=True))
         channels = slice(place.number, place.number + 1) if channels_are_frames else slice(None)
         frames.append(placed(model, place, shared.decoder(_read, int(numbers[index]), channels)))
     return frames
@@ -56,7 +56,8 @@ def _describe(file: "nd2.ND2File", layout: Hyperstack, numbers: Array, stored_dt
     time_step = None
     if "t" in layout.names:
         last = numbers.take(-1, layout.names.index("t")).min()
-        start, end = (file.frame_metadata(int(n)).channels[0].time.relativeTimeMs / 1000 for n in (0, last))
+        frames = (cast("nd2.structures.FrameMetadata", file.frame_metadata(int(n))) for n in (0, last))
+        start, end = (frame.channels[0].time.relativeTimeMs / 1000 for frame in frames)
         time_step = mean_step(start, end, file.sizes["T"])
     return Metadata(
         pixel_size=valid_pair((size.x, size.y)) if calibrated[0] else None,

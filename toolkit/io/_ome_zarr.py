@@ -109,10 +109,9 @@ class Finest:
     time: tuple[int, ...] = ()
 
     def __setitem__(self, window: tuple[slice, ...], values: Array) -> None:
-        if self.array.ndim - len(self.time) == 3:
-            self.array[(*self.time, slice(None), *window[:2])] = np.moveaxis(values, 2, 0)
-        else:
-            self.array[(*self.time, *window[:2])] = values.reshape(values.shape[:2])
+        grey = self.array.ndim - len(self.time) == 2
+        key: list[int | slice] = [*self.time, *[slice(None)] * (not grey), *window[:2]]
+        self.array[tuple(key)] = values.reshape(values.shape[:2]) if grey else np.moveaxis(values, 2, 0)
 
 
 @contextlib.contextmanager
@@ -122,7 +121,8 @@ def new_image(
     """Create an image for `times` frames of (H, W[, C]). Yield its finest level, then fill in the rest."""
     height, width, count = (*shape, 1)[:3]
     sizes = {axis: n for axis, n in (("t", times), ("c", count)) if n > 1} | {"y": height, "x": width}
-    scale, units = dict.fromkeys(sizes, 1.0), {}
+    scale = dict.fromkeys(sizes, 1.0)
+    units: dict[str, Any] = {}
     if metadata.pixel_size:
         scale |= dict(zip("xy", metadata.pixel_size, strict=True))
         units |= dict.fromkeys("xy", "micrometer")
@@ -131,7 +131,7 @@ def new_image(
     chunks = {axis: CHUNK if axis in "yx" else 1 for axis in sizes}
     blank = da.zeros(tuple(sizes.values()), dtype=dtype, chunks=tuple(chunks.values()))
     name = metadata.image_name.replace("/", "_").strip(".") or "image"
-    image = ngff_zarr.NgffImage(blank, list(sizes), scale, dict.fromkeys(sizes, 0.0), "image", units)  # type: ignore[arg-type]
+    image = ngff_zarr.NgffImage(blank, list(sizes), scale, dict.fromkeys(sizes, 0.0), "image", units)
     factors = [
         2**n for n in range(1, 32) if max(height, width) > CHUNK * 2 ** (n - 1) and min(height, width) >= 2**n
     ]

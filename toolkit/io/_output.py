@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import stat
 import threading
@@ -74,7 +75,7 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
     The name lies in the same folder and has the same suffix.
     """
     target = Path(path).resolve()
-    draft = target.with_name(f".mfif-{os.urandom(6).hex()}-{_tail(Path(path))}")
+    draft = target.with_name(_draft_name(Path(path)))
     with cleaning_up_on_signals():
         try:
             yield draft
@@ -92,13 +93,36 @@ def atomic_write(path: StrPath) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Do as `atomic_write` does, for a folder such as a Zarr store."""
+    target = path.resolve()
+    drafts = target.with_name(_draft_name(path))
+    with cleaning_up_on_signals():
+        try:
+            yield drafts / "new"
+            if target.exists():  # A folder cannot be renamed over another.
+                target.rename(drafts / "old")
+            (drafts / "new").rename(target)
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+
+
 def remove_drafts(paths: Collection[Path]) -> None:
     """Remove what killed processes left behind while they wrote `paths`."""
     targets = {path.with_name(_tail(path)) for path in paths}
     for folder in {path.parent for path in paths}:
         for draft in folder.glob(".mfif-*-*"):
-            if folder / draft.name.split("-", 2)[2] in targets:
+            if folder / draft.name.split("-", 2)[2] not in targets:
+                continue
+            if draft.is_dir():
+                shutil.rmtree(draft, ignore_errors=True)
+            else:
                 draft.unlink(missing_ok=True)
+
+
+def _draft_name(path: Path) -> str:
+    return f".mfif-{os.urandom(6).hex()}-{_tail(path)}"
 
 
 def _tail(path: Path) -> str:

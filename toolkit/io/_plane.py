@@ -30,7 +30,7 @@ class Plane:
     path: Path
     stored_shape: tuple[int, int, int]
     """(H, W, C) of what `decode` returns."""
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     decode: Callable[..., Array]
     describe: Callable[[], Metadata]
     alpha: bool = False

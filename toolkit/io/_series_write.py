@@ -2,15 +2,13 @@
 
 import contextlib
 import math
-import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from mfif.io._metadata import Metadata
-from mfif.io._output import atomic_write, cleaning_up_on_signals
+from mfif.io._output import atomic_folder, atomic_write
 from mfif.io._plane import Array, Coordinates, as_stored
 
 Append = Callable[[Array, Metadata], None]
@@ -124,21 +122,6 @@ def _zarr_positions(files: contextlib.ExitStack, path: Path, times: Mapping[Coor
         return write
 
     return begin
-
-
-@contextlib.contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a hidden name for a folder, which replaces `path` if the block ends well and else is removed."""
-    path = path.resolve()
-    drafts = path.with_name(f".mfif-{os.urandom(6).hex()}")
-    with cleaning_up_on_signals():
-        try:
-            yield drafts / "new"
-            if path.exists():  # A folder cannot be renamed over another.
-                path.rename(drafts / "old")
-            (drafts / "new").rename(path)
-        finally:
-            shutil.rmtree(drafts, ignore_errors=True)
 
 
 @contextlib.contextmanager

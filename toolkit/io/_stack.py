@@ -7,21 +7,23 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import overload
 
 import numpy as np
 
 from mfif.core.axes import FIRST, LAST
 from mfif.core.source import Source, as_source
+from mfif.io._fields import plain_stem
 from mfif.io._hyperstack import mean_step
 from mfif.io._joining import joined
 from mfif.io._metadata import Metadata
 from mfif.io._paths import StrPath, as_names, find_images, is_hand_picked
-from mfif.io._plane import Array, Coordinates, Plane, contiguous, reading
+from mfif.io._plane import Array, Coordinates, Plane, reading
 from mfif.io._read import MAX_PIXELS
 from mfif.io._readers import is_raw
 from mfif.io._selection import EVERYTHING, Selection
 from mfif.io._survey import is_deep, read_headers, survey
+from mfif.kernels.runtime.copying import contiguous
 
 _BLOCKS = 16  # along each side of a thumbnail
 
@@ -68,15 +70,20 @@ class Stack(Sequence[Array]):
     @classmethod
     def of_arrays(cls, frames: Sequence[Array], metadata: Metadata | None = None, name: str = "") -> "Stack":
         """Wrap (H, W) or (H, W, C) arrays of any library, which are loaded when indexed."""
-        shape, known = (*frames[0].shape, 1)[:3], metadata or Metadata()
+        height, width, channels = (*frames[0].shape, 1)[:3]
+        shape, known = (height, width, channels), metadata or Metadata()
         decoders = [functools.partial(_loaded, frames, number) for number in range(len(frames))]
-        model = Plane(Path(name), shape, np.dtype(frames[0].dtype), np.asarray, lambda: known)
+        model = Plane(Path(name), shape, np.dtype(frames[0].dtype), np.asarray, known.copy)
         return cls([dataclasses.replace(model, decode=d, part=f"frame {n}") for n, d in enumerate(decoders)])
 
     def __len__(self) -> int:
         return len(self.planes)
 
-    def __getitem__(self, number: Any) -> Any:
+    @overload
+    def __getitem__(self, number: int) -> Array: ...
+    @overload
+    def __getitem__(self, number: slice) -> Sequence[Array]: ...
+    def __getitem__(self, number: int | slice) -> Array | Sequence[Array]:
         if isinstance(number, slice):
             return Stack(self.planes[number]) if self.planes[number] else []
         plane = self.planes[number]
@@ -266,6 +273,9 @@ def open_stacks(
     if not files:
         raise ValueError("there are no frames; pass files, a folder or a pattern")
     deep = [file[0].path for file in files if is_deep(file)]
+    named = {plain_stem(file[0].path): file for file in files}
+    if len(deep) == len(files) == len(named) > 1:  # A stack for each channel, time point or site
+        return split_stacks(joined(named), selection)
     if deep and len(files) > 1:
         raise ValueError(f"{deep[0]} is a whole stack, among other files; pass it alone, or use mfif batch")
     if deep or len(files) == 1:

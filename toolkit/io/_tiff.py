@@ -7,11 +7,12 @@ import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import TiffPageSeries as Series
 
 from mfif.io._hyperstack import MAX_FRAMES, UNNAMED, Hyperstack, placed, readable
 from mfif.io._plane import Array, Plane, Unsupported, cmyk_to_rgb
@@ -51,11 +52,11 @@ def planes(path: Path, focus_axis: str | None) -> list[Plane]:
         return found
 
 
-def _without_previews(all_series: list[Any]) -> list[Any]:
+def _without_previews(all_series: list[Series]) -> list[Series]:
     """Leave out previews and masks, and the thumbnails that some programs do not mark as such."""
     largest = max((series.keyframe.imagewidth for series in all_series), default=0)
 
-    def is_preview(series: Any) -> bool:
+    def is_preview(series: Series) -> bool:
         key = series.keyframe
         return key.is_reduced or key.is_mask or (series.kind != "ome" and key.imagewidth * 4 <= largest)
 
@@ -65,23 +66,17 @@ def _without_previews(all_series: list[Any]) -> list[Any]:
 def _check_claims(tiff: tifffile.TiffFile) -> None:
     """Refuse an OME header with absurd sizes, before tifffile lists every plane that it claims."""
     for element in re.findall(r"<(?:\w+:)?(?:Pixels|TiffData)\s[^>]*>", tiff.ome_metadata or ""):
-        count = math.prod(
-            map(
-                int,
-                re.findall(
-                    r"""(?:Size[ZCT]|PlaneCount)\s*=\s*["'](\d+)""", re.sub(r"Physical\w+", "", element)
-                ),
-            )
-        )
+        sizes = re.findall(r"""\s(?:Size[ZCT]|PlaneCount)\s*=\s*["'](\d+)""", element)
+        count = math.prod(map(int, sizes))
         if count > MAX_FRAMES:
             raise Unsupported(f"its OME header claims {count:,} planes, over the limit of {MAX_FRAMES:,}")
 
 
-def _check_complete(tiff: Any) -> None:
+def _check_complete(tiff: tifffile.TiffFile) -> None:
     """Raise where tifffile would only log a message and go on with the pages that it has."""
     if not tiff.pages:
         raise EOFError("it has no pages")
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
         raise EOFError(f"it breaks off after page {len(tiff.pages)}")
     promised = (tiff.imagej_metadata or {}).get("images", 1)
@@ -90,22 +85,28 @@ def _check_complete(tiff: Any) -> None:
 
 
 def _series_planes(
-    path: Path, tiff: Any, series: Any, focus_axis: str | None, position: int | None, before: int
+    path: Path,
+    tiff: tifffile.TiffFile,
+    series: Series,
+    focus_axis: str | None,
+    position: int | None,
+    before: int,
 ) -> Iterator[Plane]:
     key = series.keyframe
     pages = _pages(path, series)
     layers = key.shaped[0] * key.shaped[1]  # A page of separate samples, or a volume, has several.
     names, lengths = _layer_axes(series, len(pages) * layers)
+    if focus_axis and len(focus_axis) > 1:  # The letters of all axes. Colours lie within the pages.
+        focus_axis = focus_axis.rstrip("SC") if key.shaped[-1] > 1 else focus_axis
+        if not focus_axis.endswith("YX"):
+            raise Unsupported(f"its pages are not laid out as {focus_axis}; save it with Y and X last")
     layout = Hyperstack.of([*names, "Y", "X"], [*lengths, 1, 1], focus_axis)
     grid = np.arange(len(pages) * layers).reshape(layout.shape)
-    # Grey samples that lie side by side and are not alpha are channels too.
-    separate = "c" in (layout.names[at] for at in layout.channels) or (
-        any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
-        or (
-            key.photometric == PHOTOMETRIC.MINISBLACK
-            and key.samplesperpixel > 1
-            and not any(key.extrasamples)
-        )
+    named = any(axis == "C" and size > 1 for axis, size in zip(series.axes, series.shape, strict=True))
+    # Grey samples that are not alpha are channels too.
+    grey = key.photometric == PHOTOMETRIC.MINISBLACK and key.samplesperpixel > 1 and not any(key.extrasamples)
+    separate = any(layout.names[at] == "c" for at in layout.channels) or (
+        (named or grey) and layout.channel_count * key.shaped[-1] > 1
     )
     samples = math.prod(lengths[at] for at in layout.channels) * key.shaped[-1]
     # ImageJ stores a lookup table as a palette, but the indices are the measurements.
@@ -130,7 +131,7 @@ def _series_planes(
     )
     alone = layout.focus is None and not layout.series and len(tiff.series) == 1
     for place in layout.places(() if position is None else (("p", position),)):
-        parts = [(pages[layer // layers], layer % layers) for layer in grid[place.index].ravel().tolist()]
+        parts = [(pages[layer // layers], layer % layers) for layer in grid[place.key].ravel().tolist()]
         decode = functools.partial(_decode, parts, measured)
         if alone:
             yield dataclasses.replace(model, decode=decode)
@@ -146,9 +147,9 @@ def _derived(page: tifffile.TiffPage) -> str:
     return next((what for mark, what in marks.items() if page.is_metaseries and mark in page.description), "")
 
 
-def _pages(path: Path, series: Any) -> list[_Page]:
+def _pages(path: Path, series: Series) -> list[_Page]:
     key = series.keyframe
-    if series.is_truncated:
+    if series.is_truncated and series.dataoffset is not None:
         starts = range(series.dataoffset, series.dataoffset + series.nbytes, key.nbytes)
         if starts.stop > key.parent.filehandle.size:
             raise EOFError("its data is truncated")
@@ -165,7 +166,7 @@ def _pages(path: Path, series: Any) -> list[_Page]:
 
 
 def _with_single_planes_repeated(
-    series: tifffile.TiffPageSeries,
+    series: Series,
 ) -> list[tifffile.TiffPage | tifffile.TiffFrame | None]:
     """Return the pages. A channel that was taken in one plane only has that plane at each of its Z."""
     pages = list(series)
@@ -186,7 +187,7 @@ def _with_single_planes_repeated(
     return pages
 
 
-def _layer_axes(series: Any, count: int) -> tuple[list[str], list[int]]:
+def _layer_axes(series: Series, count: int) -> tuple[list[str], list[int]]:
     """Return the names and lengths of the axes along which a series' `count` layers are arranged."""
     lead = series.axes.index("Y") if "Y" in series.axes else len(series.axes)
     named = [(a, size) for a, size in zip(series.axes, series.shape[:lead], strict=False) if size > 1]
@@ -197,7 +198,7 @@ def _layer_axes(series: Any, count: int) -> tuple[list[str], list[int]]:
     return [axis for axis, _ in named], [size for _, size in named]
 
 
-def _decoded_layout(page: Any, samples: int, measured: bool) -> tuple[int, np.dtype[Any], bool]:
+def _decoded_layout(page: tifffile.TiffPage, samples: int, measured: bool) -> tuple[int, np.dtype, bool]:
     """Return the channel count and dtype of what `_decode` gives, and whether it ends in alpha."""
     kind, dtype = page.photometric, page.dtype
     dtype, _ = readable(np.dtype(dtype or "V"))
@@ -222,11 +223,11 @@ def _decode(parts: list[tuple[_Page, int]], measured: bool, *window: slice) -> A
     return _interpret(values, pages[parts[0][0]][0], measured)
 
 
-def _read_page(place: _Page, window: tuple[slice, ...]) -> tuple[Any, Array]:
+def _read_page(place: _Page, window: tuple[slice, ...]) -> tuple[tifffile.TiffPage, Array]:
     """Return a page's header, and its values as (layers, H, W, samples)."""
     with tifffile.TiffFile(place.path) as tiff:
         tiff.filehandle.seek(place.header)
-        page: Any = tifffile.TiffPage(tiff, 0)
+        page = tifffile.TiffPage(tiff, 0)
         page.iccprofile, page.colormap  # noqa: B018  (They load lazily, and only while the file is open.)
         if window:
             return page, _read_tiles(page, *window)
@@ -236,11 +237,11 @@ def _read_page(place: _Page, window: tuple[slice, ...]) -> tuple[Any, Array]:
             values = page.asarray(squeeze=False, maxworkers=thread_count())
         else:
             tiff.filehandle.seek(place.data)
-            values = tiff.filehandle.read_array(tiff.byteorder + page.dtype.char, page.size)
+            values = tiff.filehandle.read_array(np.dtype(page.dtype).newbyteorder(tiff.byteorder), page.size)
     return page, values.reshape(-1, *page.shaped[2:])
 
 
-def _read_tiles(page: Any, rows: slice, columns: slice) -> Array:
+def _read_tiles(page: tifffile.TiffPage, rows: slice, columns: slice) -> Array:
     layers, _, height, width, samples = page.shaped
     tall, wide = page.tilelength, page.tilewidth
     (top, bottom, _), (left, right, _) = rows.indices(height), columns.indices(width)
@@ -251,17 +252,18 @@ def _read_tiles(page: Any, rows: slice, columns: slice) -> Array:
     for (layer, row, column), number in np.ndenumerate(touched):
         if size := page.databytecounts[number]:  # Writers may leave empty tiles out.
             file.seek(page.dataoffsets[number])
-            tile = decode(file.read(size), int(number))[0][0]
+            tile = np.asarray(decode(file.read(size), int(number))[0])[0]
             values[layer, row, : tile.shape[0], column, : tile.shape[1]] = tile
     values = values.reshape(layers, touched.shape[1] * tall, -1, samples)
     return values[:, top % tall :, left % wide :][:, : bottom - top, : right - left]
 
 
-def _interpret(values: Array, page: Any, measured: bool) -> Array:
+def _interpret(values: Array, page: tifffile.TiffPage, measured: bool) -> Array:
     """Turn samples into grey or RGB, with any alpha left as a last channel that is not multiplied in."""
     kind, extras = page.photometric, len(page.extrasamples)
     if kind == PHOTOMETRIC.PALETTE and not measured:
-        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+        levels = np.asarray(page.colormap)
+        palette = levels.T >> (8 if levels.max() > 255 else 0)
         return np.dstack([palette.astype(np.uint8)[values[..., 0].astype(int)], values[..., 1:]])
     bits = np.array(page.bitspersample)
     white = 2 ** int(bits.max()) - 1 if values.dtype.kind in "bu" else 1
@@ -272,7 +274,7 @@ def _interpret(values: Array, page: Any, measured: bool) -> Array:
         colours[...] = ~colours if values.dtype.kind == "i" else white - colours
     if kind == PHOTOMETRIC.YCBCR and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
         # The JPEG decoder converts colours only if it gets all three at once.
-        colours[...] = np.rint((colours - np.float32([0, 128, 128])) @ _FROM_YCBCR.T).clip(0, 255)
+        colours[...] = np.rint((colours - np.array([0, 128, 128], np.float32)) @ _FROM_YCBCR.T).clip(0, 255)
     if page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,) and (opacity := values[..., -1:]).min() < white:
         straight = colours * (white / np.where(opacity > 0, opacity, white).astype(np.float32))
         colours[...] = straight if values.dtype.kind == "f" else np.rint(straight).clip(0, white)

@@ -6,10 +6,11 @@ import numpy as np
 import tifffile
 
 from mfif.io._exif import DESCRIPTION, EXIF_IFD, GPS_IFD, IPTC, XMP, tiff_tags
+from mfif.io._hyperstack import readable
 from mfif.io._metadata import Metadata, valid_pair
 from mfif.io._microscope_tags import with_microscope_tags
 
-_PER_INCH = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
+_PER_INCH: dict[int, float] = {tifffile.RESUNIT.INCH: 1.0, tifffile.RESUNIT.CENTIMETER: 2.54}
 
 
 def describe(path: Path, header: int, kind: str, position: int, channels: int, from_stage: bool) -> Metadata:
@@ -28,7 +29,6 @@ def describe(path: Path, header: int, kind: str, position: int, channels: int, f
         if kind in ("shaped", "imagej", "ome"):
             exif.pop(DESCRIPTION, None)  # It describes this file's axes.
         implied = tags.icc if page.samplesperpixel > 2 else None
-        converted = page.dtype.kind == "i" or page.dtype in (np.uint32, np.uint64, np.float16)
         metadata = Metadata(
             icc=None if page.photometric == tifffile.PHOTOMETRIC.SEPARATED else page.iccprofile or implied,
             exif=exif,
@@ -37,7 +37,7 @@ def describe(path: Path, header: int, kind: str, position: int, channels: int, f
             bits=page.bitspersample if page.dtype == np.uint16 and page.bitspersample != 16 else None,
             dpi=(resolution[0] * per_inch, resolution[1] * per_inch) if resolution and per_inch else None,
             channels=("",) * channels,
-            stored_dtype=page.dtype.name if converted else None,
+            stored_dtype=readable(np.dtype(page.dtype))[1],
             from_stage=from_stage,
             extra_samples=() if channels else _extra_samples(page),
         )

@@ -72,7 +72,7 @@ def _array_planes(
         chunk=(chunks.depth, array.chunks[y], array.chunks[x]),
     )
     for place in layout.places(at):
-        yield placed(model, place, functools.partial(chunks.read, place.index))
+        yield placed(model, place, functools.partial(chunks.read, place.key))
 
 
 _last = threading.local()  # For each thread, the frames that it decoded last

@@ -210,10 +210,17 @@ class Job:
         for name, path in self.maps.items():
             if name == "depth" and self.depth_unit == "um" and not self._holds_floats(path):
                 raise ValueError(f"cannot write {path}: it cannot hold micrometres; write a .tif")
+            if not self._holds_floats(path) and self._has_maps_for_each_channel():
+                raise ValueError(f"cannot write {path}: each channel has its own {name} map; write a .tif")
             if not self._holds_floats(path) and check_format(path) == "JPEG":
                 raise ValueError(
                     f"cannot write {path}: JPEG would alter the {name} map; write a .png or .tif"
                 )
+
+    def _has_maps_for_each_channel(self) -> bool:
+        asked = self.options.get("separate_channels")
+        by_default = len(self.metadata.channels) > 1 and self.options.get("focus_channel") is None
+        return len(self.stack.shape) > 3 and (by_default if asked is None else asked)
 
     def _with_alpha(self, fusion: Fusion) -> Array:
         opacity, (height, width) = self.stack.opacity(self.reference), fusion.image.shape[:2]

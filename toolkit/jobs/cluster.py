@@ -124,7 +124,8 @@ def _fuse(name: str, job: Job) -> Outcome:
     try:
         job.output.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(left := resumed(name, job), Job):  # A worker may have died just after writing.
-            left.run()
+            with dask.config.set(scheduler="threads"):  # Tiles are computed within this task.
+                left.run()
         elif left.status == "failed":
             return left
     except Exception as error:

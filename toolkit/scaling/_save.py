@@ -83,11 +83,11 @@ def saving(images: Iterable[tuple[Path, Array, Metadata]]) -> Iterator[None]:
     """Compute several (path, image, metadata) in one pass. They appear if the block ends well."""
     with contextlib.ExitStack() as drafts:
         sources, targets = [], []
-        for path, image, metadata in images:
+        for path, given, metadata in images:
+            image: da.Array = as_stored(as_dask(given), metadata)
             if image.ndim not in (2, 3):
                 raise ValueError(f"cannot write {path}: the image has shape {image.shape}; pass (H, W[, C])")
             # Each task must own whole tiles of the file.
-            image = as_stored(as_dask(image), metadata)
             ome_zarr = path.name.lower().endswith(".ome.zarr")
             side = _OME_SIDE if ome_zarr else _SIDE
             image = image.rechunk((*(-(-n // side) * side for n in image.chunksize[:2]), *image.shape[2:]))
@@ -104,7 +104,7 @@ def saving(images: Iterable[tuple[Path, Array, Metadata]]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _new_zarr(path: Path, image: Array) -> Iterator[object]:
+def _new_zarr(path: Path, image: da.Array) -> Iterator[object]:
     import zarr
 
     with atomic_folder(path) as draft:
