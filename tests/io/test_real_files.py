@@ -51,7 +51,7 @@ def test_camera_metadata_survives(data, tmp_path, name, suffix):
         ("ome-multifile", (5, 24, 18)),
     ],
 )
-def test_stacks(data, name, shape):
+def test_stacks(data, tmp_path, name, shape):
     path = data / "files/stacks" / name
     pages = [tifffile.imread(file, key=slice(None), is_ome=False) for file in io.find_images(path)]
     if "Rlogo" in name:  # Its pages are planar.
@@ -59,6 +59,11 @@ def test_stacks(data, name, shape):
     stack = io.open_stack(path)
     assert stack.shape == shape
     np.testing.assert_array_equal(list(stack), np.reshape(pages, shape))
+    metadata = stack.metadata(1)
+    io.imwrite(tmp_path / "a.tif", stack[1], metadata)
+    image, kept = io.read_image(tmp_path / "a.tif")
+    np.testing.assert_array_equal(image, stack[1], strict=True)
+    assert (kept.icc, kept.pixel_size) == (metadata.icc, pytest.approx(metadata.pixel_size))
 
 
 def as_viewed(path):
