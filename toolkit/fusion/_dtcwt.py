@@ -5,8 +5,8 @@ wavelets a Hilbert pair, so the size of a complex coefficient hardly changes whe
 """
 
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pywt
@@ -16,6 +16,8 @@ from mfif.fusion._bands import check_levels, fuse_wavelets
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import parallel
+
+Step = TypeVar("Step")
 
 # Kingsbury's Q-shift filter with six taps that are not zero. Its delay is a quarter of a sample.
 _Q_SHIFT = (0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.5875183, 0, -0.11430184, 0, 0)
@@ -70,11 +72,11 @@ def synthesise(coefficients: list[Array]) -> Array:
     return np.mean(images, axis=0)[:, _BORDER:, _BORDER:]
 
 
-def _each_tree(step: Callable[..., Any], inputs: list[Any], level: int) -> list[Any]:
+def _each_tree(step: Callable[..., Step], inputs: Sequence[object], level: int) -> list[Step]:
     """Run one level of each tree's transform, or of its inverse, side by side."""
     wavelets = [tuple(_DEEPER[branch] for branch in tree) if level else _FIRST for tree in _TREES]
 
-    def run(start: int, stop: int) -> list[Any]:
+    def run(start: int, stop: int) -> list[Step]:
         return [step(inputs[tree], wavelets[tree], "periodization") for tree in range(start, stop)]
 
     return list(itertools.chain(*parallel(run, len(_TREES))))

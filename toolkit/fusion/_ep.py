@@ -1,8 +1,7 @@
 """A focus measure refined by any one of the edge-preserving filters."""
 
 import inspect
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from mfif import filters
 from mfif.core.frames import Frame
@@ -13,7 +12,7 @@ from mfif.kernels.fusion.laplacian import laplacian_size
 from mfif.kernels.runtime.jit import Array
 
 # Chosen on simulated pairs: the most right decisions among the settings within 1 dB of a filter's best PSNR.
-SETTINGS: dict[str, dict[str, Any]] = {
+SETTINGS: dict[str, dict[str, object]] = {
     "bilateral": {"sigma_s": 4, "sigma_r": 0.1},
     "domain_transform": {"sigma_s": 8, "sigma_r": 0.2},
     "edge_aware": {"sigma_s": 8, "sigma_r": 0.1},
@@ -27,7 +26,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def ep(frames: Iterator[Frame], request: Request, *, filter: str = "guided", **settings: Any) -> Fused:
+def ep(frames: Iterator[Frame], request: Request, *, filter: str = "guided", **settings: object) -> Fused:
     """Copy each pixel from the frame with the largest modified Laplacian, after `filter` has smoothed it.
 
     `filter` names a function in `mfif.filters`. If that takes a guide, the frame is the guide. `settings` are
@@ -44,12 +43,12 @@ def ep(frames: Iterator[Frame], request: Request, *, filter: str = "guided", **s
     return select(frames, request, score)
 
 
-def reach(*, filter: str = "guided", **settings: Any) -> Reach:
+def reach(*, filter: str = "guided", **settings: object) -> Reach:
     """The filter's own margin, and one pixel for the Laplacian."""
     return Reach(1 + margin(*_bind(filter, settings)))
 
 
-def _bind(name: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _bind(name: str, settings: dict[str, object]) -> tuple[Callable[..., Array], dict[str, object]]:
     """Return a filter, and the values of its own parameters."""
     if name not in dir(filters):
         raise ValueError(f"filter is {name!r}; choose from {', '.join(dir(filters))}")

@@ -11,6 +11,7 @@ import numpy as np
 
 from mfif.core.source import is_lazy
 from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.spans import with_margins
 
 try:
     import dask
@@ -135,12 +136,11 @@ class Tiles:
 
     def _spans(self, row: int, column: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         """Return where a tile with its margins lies in the image, and where the tile lies within that."""
-        outer, inner = [], []
-        for edges, at in zip(self.edges, (row, column), strict=True):
-            start = max(edges[at] - self.margin, 0)
-            outer.append(slice(start, min(edges[at + 1] + self.margin, edges[-1])))
-            inner.append(slice(edges[at] - start, edges[at + 1] - start))
-        return tuple(outer), tuple(inner)
+        rows, columns = (
+            with_margins(edges[at], edges[at + 1], self.margin, self.margin, edges[-1])
+            for edges, at in zip(self.edges, (row, column), strict=True)
+        )
+        return (rows.outer, columns.outer), (rows.inner, columns.inner)
 
 
 def _after(array: Any, first: Any) -> Any:
