@@ -75,8 +75,10 @@ def absorb(summary: Summary, value: Value, before: Value, after: Value) -> Summa
 
 
 @formula
-def step_adjoint(
-    gradient: Value, value: Value, neighbour: Value, weight: Value
-) -> tuple[Value, Value, Value]:
-    """Split the gradient at the result of `step` into those at its value, neighbour and weight."""
-    return gradient - gradient * weight, gradient * weight, gradient * (neighbour - value)
+def step_adjoint(gradient: Value, gap: Value, weight: Value) -> tuple[Value, Value, Value]:
+    """Split the gradient at the result of `step` into those at its value, neighbour and weight's logarithm.
+
+    `gap` is the neighbour less the value.
+    """
+    passed = gradient * weight
+    return gradient - passed, passed, passed * gap

@@ -5,7 +5,6 @@ Left alone, the fine level learns first, takes the coarse ones for noise, and sw
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +34,7 @@ class AuxiliaryLoss(nn.Module):
         first = 0 if network.head.distance == "none" else 1
         balanced = nn.ModuleList([network.decoder[first:], network.merges[first:]])
         rectifiers = (module for module in balanced.modules() if isinstance(module, nn.ReLU))
-        hooks: list[Any] = [m.register_forward_hook(lambda _, i, o: self._levels.append(o)) for m in levels]
+        hooks = [m.register_forward_hook(lambda _, i, o: self._levels.append(o)) for m in levels]
         hooks += [m.register_forward_hook(lambda _, i, o: self._inputs.append(i[0])) for m in rectifiers]
         yield
         for hook in hooks:

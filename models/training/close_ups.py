@@ -70,8 +70,9 @@ class Stage(NamedTuple):
 
     def slope(self, probability: float) -> Tensor:
         """Return the depth of a ground that runs through the focus with that probability, or lies behind."""
+        through, behind = self.depth(0, 1), self.depth(0.8, 1)
         return self.sampler.sometimes(
-            probability, 0.5 + relief(self.sampler, 1), self.depth(0.8, 1) + relief(self.sampler, 0)
+            probability, through + 0.7 * relief(self.sampler, 0.8), behind + relief(self.sampler, 0)
         )
 
 
@@ -82,6 +83,8 @@ class Arrangement(NamedTuple):
     depth: Tensor
     layers: list[Layer]
     blur: Tensor | None = None
+    by_focus: bool = False
+    """Whether focus alone tells the better frame. The one nearer the truth may be that with a wider disc."""
 
 
 class Kind(NamedTuple):
@@ -98,9 +101,11 @@ def _textures(stage: Stage) -> Arrangement:
 
 
 def _glints(stage: Stage) -> Arrangement:
-    sampler, depth = stage.sampler, stage.slope(0.7)
-    ground = stage.colours(2, 3, 1) * sampler.sometimes(0.6, sampler.log_uniform(0.08, 0.7), 1.0)
-    width, brightness = sampler.log_uniform(0.5, 2.2), sampler.log_uniform(4, 80)
+    sampler, depth = stage.sampler, stage.slope(1)
+    ground = stage.colours(2, 3, 0.3)
+    ground = torch.lerp(ground.mean((2, 3), keepdim=True), ground, sampler.log_uniform(0.25, 1))
+    ground = ground * sampler.sometimes(0.7, sampler.log_uniform(0.08, 0.7), 1.0)
+    width, brightness = sampler.log_uniform(0.5, 2.2), sampler.log_uniform(6, 120)
     oval = torch.hypot(*(axis * sampler.uniform(0.6, 1.2) for axis in sampler.turned()))
     spot = torch.fft.rfft2(torch.fft.ifftshift((width + 0.7 - oval).clamp(0, 1), (2, 3)))[:, None]
     layers = []
@@ -113,7 +118,7 @@ def _glints(stage: Stage) -> Arrangement:
         points = contour & (torch.special.ndtr(sampler.normal(1, sampler.size, sampler.size)) < density)
         light = convolve(points * (0.4 * sampler.smooth(30)).exp(), spot)[:, 0].relu() * brightness
         layers.append(Layer(light * sampler.uniform(0.6, 1, 3), torch.zeros_like(depth), level))
-    return Arrangement(ground, depth, [*layers, stage.body(0.2)], sampler.uniform(6, 32))
+    return Arrangement(ground, depth, layers, sampler.uniform(8, 36), by_focus=True)
 
 
 def _fibres(stage: Stage) -> Arrangement:
@@ -136,7 +141,7 @@ def _filaments(stage: Stage) -> Arrangement:
 
 def _bristles(stage: Stage) -> Arrangement:
     sampler = stage.sampler
-    bristles = stage.strands(sampler.log_uniform(4, 28), 12, stage.depth(0, 0.1), 3)
+    bristles = stage.strands(sampler.log_uniform(4, 28), 12, stage.depth(0, 0.1), 4)
     return Arrangement(stage.colours(3, 2.5, 0.2), stage.slope(0), [bristles], sampler.uniform(14, 50))
 
 
@@ -146,18 +151,18 @@ def _limbs(stage: Stage) -> Arrangement:
 
 
 def _twitching(stage: Stage) -> Arrangement:
-    ground, depth, (body, limbs), _ = _limbs(stage)
+    ground, depth, (body, limbs), *_ = _limbs(stage)
     return Arrangement(ground, depth, [body, limbs._replace(twitch=stage.sampler.log_uniform(1.5, 8))])
 
 
 KINDS = {
-    "textures": Kind(_textures, 2.5),
-    "glints": Kind(_glints, 3),
+    "textures": Kind(_textures, 2),
+    "glints": Kind(_glints, 5),
     "fibres": Kind(_fibres, 2),
-    "filaments": Kind(_filaments, 1),
-    "bristles": Kind(_bristles, 2.5),
-    "drift": Kind(_limbs, 1, drift=1),
-    "twitch": Kind(_twitching, 1),
+    "filaments": Kind(_filaments, 0.7),
+    "bristles": Kind(_bristles, 4),
+    "drift": Kind(_limbs, 0.5, drift=1),
+    "twitch": Kind(_twitching, 0.5),
 }
 
 
@@ -183,7 +188,7 @@ def _drifted(sampler: Sampler, frames: Tensor, focus: Tensor, strength: Tensor) 
 def photograph(kind: Kind, sampler: Sampler, shoot: Shoot) -> Scenes:
     """Render a batch of close-ups of one kind."""
     focus = focus_depths(sampler, shoot)
-    ground, depth, layers, blur = kind.arrange(Stage(sampler, shoot.material, shoot.magnify, focus))
+    ground, depth, layers, blur, by_focus = kind.arrange(Stage(sampler, shoot.material, shoot.magnify, focus))
     if blur is None:
         blur = blur_radius(sampler, shoot).clamp(min=2.5)
     least = sampler.sometimes(0.3, sampler.uniform(0, 1).square() * shoot.magnify, 0.0)
@@ -198,6 +203,8 @@ def photograph(kind: Kind, sampler: Sampler, shoot: Shoot) -> Scenes:
     # Longitudinal chromatic aberration: red, green and blue come into focus one after another.
     fringes = [0.0] if kind.drift < 1 else [k * drift * 0.04 for k in (-1, 0, 1)]
     images, emphasis, swept = lens.blur(ground, seen), torch.ones_like(depth), None
+    if by_focus:
+        emphasis, swept = 3 * emphasis, emphasis
     for layer in layers:
         radius = radius_at(layer.depth)
         transfer = torch.stack([lens.transfer(radius_at(layer.depth + fringe)) for fringe in fringes], 2)

@@ -3,7 +3,6 @@
 import functools
 import gc
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ WARM_UP = 2  # Plain calls first, which compile the kernels and create the optim
 
 
 @functools.cache
-def _stream() -> Any:
+def _stream() -> torch.cuda.Stream:
     """The default stream cannot be recorded, and autograd wants all steps on the one that is."""
     return torch.cuda.Stream()
 
@@ -20,10 +19,10 @@ def _stream() -> Any:
 class GraphedStep:
     """Calls `step` with tensors of fixed shapes. On a GPU, each call overwrites the last one's results."""
 
-    def __init__(self, step: Callable[..., Any]) -> None:
+    def __init__(self, step: Callable[..., tuple[Tensor, ...]]) -> None:
         self.step, self.calls = step, 0
 
-    def __call__(self, *inputs: Tensor) -> Any:
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         if not inputs[0].is_cuda:
             return self.step(*inputs)
         self.calls += 1

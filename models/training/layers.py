@@ -1,16 +1,12 @@
 """Y-Net's building blocks."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mfif.kernels.devices import choose_backend
-from mfif.kernels.domain_transform import formulas as domain
-from mfif.kernels.domain_transform.adjoint import adjoint
-from mfif.kernels.domain_transform.recursive import smooth
-from mfif.kernels.runtime.backend import Backend
+from mfif.models.nn import recursive_filter
 
 Distance = Literal["wang", "gastal", "none"]
 ITERATIONS = 2
@@ -41,11 +37,19 @@ class Conv(nn.Module):
         self.weight = nn.Parameter(torch.randn(rows, inputs, size, size) * deviation)
         self.bias = nn.Parameter(torch.zeros(rows))
         self.mirror = mirror
-        padding = (size - 1) // 2 * dilation
-        self.geometry: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation}
+        self.geometry = stride, (size - 1) // 2 * dilation, dilation
+        self.frozen: nn.ParameterList | None = None
+
+    def freeze(self) -> None:
+        """Hold the plain convolution's weights, so that an exported file need not derive them."""
+        self.frozen = nn.ParameterList(x.contiguous() for x in self.dense())
 
     def dense(self) -> tuple[Tensor, ...]:
         """Return the weight and bias of the equivalent plain convolution."""
+        return self.derive() if self.frozen is None else tuple(self.frozen)
+
+    def derive(self) -> tuple[Tensor, ...]:
+        """Compute `dense` from the parameters."""
         if self.mirror is None:
             return self.weight, self.bias
         swapped = self.weight.roll(self.weight.shape[1] // 2, 1)
@@ -62,7 +66,7 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.dense()
-        return F.conv2d(x, weight, bias, **self.geometry)
+        return F.conv2d(x, weight, bias, *self.geometry)
 
 
 class Join(Conv):
@@ -71,8 +75,8 @@ class Join(Conv):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(2 * inputs, outputs, 1)
 
-    def dense(self) -> tuple[Tensor, ...]:
-        weight, bias = super().dense()
+    def derive(self) -> tuple[Tensor, ...]:
+        weight, bias = super().derive()
         return *weight.chunk(2, 1), bias
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:  # type: ignore[override]
@@ -83,7 +87,7 @@ class Join(Conv):
 class Stem(Conv):
     """The first convolution. Focus shows in faint differences between neighbours, so those are amplified."""
 
-    def dense(self) -> tuple[Tensor, ...]:
+    def derive(self) -> tuple[Tensor, ...]:
         mean = self.weight.mean((2, 3), keepdim=True)
         return mean + STEM_GAIN * (self.weight - mean), self.bias
 
@@ -104,68 +108,6 @@ def together(x: Tensor, *convolutions: Conv) -> tuple[Tensor, ...]:
     return F.conv2d(x, torch.cat(weights), torch.cat(biases)).float().split([len(b) for b in biases], 1)
 
 
-def sigmas(raw: Tensor, reach: float) -> Tensor:
-    """Turn two channels into local σs and σr. Bounding σs by `reach` is what lets tiles agree."""
-    low, high = (
-        raw.new_full((), 0.25),
-        torch.cat([raw.new_full((1, 1, 1), reach), raw.new_full((1, 1, 1), 2)]),
-    )
-    return low + raw.sigmoid() * (high - low)
-
-
-def edge_aware(features: Tensor, guide: Tensor, sigma: Tensor, distance: Distance) -> Tensor:
-    """Filter (N, C, H, W) `features` within the edges of `guide`, given (N, 2, H, W) σs and σr."""
-    if distance == "none":
-        return features
-    if torch.onnx.is_in_onnx_export():
-        attributes: dict[str, Any] = {"distance": distance, "iterations": ITERATIONS}
-        return torch.onnx.ops.symbolic(
-            "mfif::EdgeAware",
-            (features, guide, sigma),
-            attributes,
-            dtype=features.dtype,
-            shape=features.shape,
-            version=1,
-        )
-    features, guide, sigma = (x.contiguous() for x in (features, guide, sigma))
-    along_rows, along_columns = _weights(guide.mT, sigma.mT, distance), _weights(guide, sigma, distance)
-    for iteration in range(ITERATIONS):
-        features = _Columns.apply(features.mT, along_rows ** (2**iteration))
-        features = _Columns.apply(features.mT, along_columns ** (2**iteration))
-    return features
-
-
-def _weights(guide: Tensor, sigma: Tensor, distance: Distance) -> Tensor:
-    """The first iteration's weights down columns: the kernels' own formulas, under autograd."""
-    slope = F.pad(guide.diff(dim=2), (0, 0, 0, 1))
-    sigma_s, sigma_r = sigma.unbind(1)
-    if distance == "wang":
-        bend = F.pad(slope.diff(dim=2), (0, 0, 0, 1))
-        d = domain.wang_distance.py_func(slope.square().sum(1), bend.abs().sum(1), sigma_s, sigma_r)
-    else:
-        d = domain.gastal_distance.py_func(slope.abs().sum(1), sigma_s, sigma_r)
-    return F.pad((domain.first_decay(ITERATIONS) * d / sigma_s)[:, :-1].exp(), (0, 0, 0, 1))
-
-
-def _views(*tensors: Tensor) -> tuple[Backend, list[Any]]:
-    backend = choose_backend(None, tensors[0])
-    return backend, [backend.view(x.detach()) for x in tensors]
-
-
-class _Columns(torch.autograd.Function):
-    """The recursive filter down and up columns, through the kernels that inference uses."""
-
-    @staticmethod
-    def forward(ctx: Any, features: Tensor, weights: Tensor) -> Tensor:
-        features, weights = features.contiguous(), weights.contiguous()
-        result, both = torch.empty_like(features), torch.stack([torch.zeros_like(weights), weights], 1)
-        backend, (image, links, out) = _views(features[..., None], both, result[..., None])
-        smooth(backend, image, links, 1, out)
-        ctx.save_for_backward(features, weights, result)
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        backend, arrays = _views(*ctx.saved_tensors, gradient.contiguous())
-        both = torch.as_tensor(backend.get(adjoint(backend, *arrays)))
-        return both[0], both[1].sum(1)
+def smoothed(features: Tensor, guide: Tensor, sigmas: Tensor, distance: Distance) -> Tensor:
+    """Apply the edge-aware filter, unless this is the ablation's network without it."""
+    return features if distance == "none" else recursive_filter(features, guide, sigmas, ITERATIONS, distance)

@@ -6,8 +6,7 @@ frame by frame over the round, so it learns from its own composites, as it will 
 
 import dataclasses
 import functools
-from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import torch
 from torch import Tensor
@@ -16,16 +15,17 @@ from mfif.models.graph import STRIDE
 from mfif.models.training.auxiliary_loss import AuxiliaryLoss
 from mfif.models.training.batches import Batch
 from mfif.models.training.cuda_graph import GraphedStep
+from mfif.models.training.examples import Examples
 from mfif.models.training.layers import Distance
 from mfif.models.training.loss import loss, preference, psnr
 from mfif.models.training.material import Material
 from mfif.models.training.network import YNet, planes
-from mfif.models.training.optimiser import Optimiser
+from mfif.models.training.optimiser import Optimiser, OptimiserState
 from mfif.models.training.sampler import Sampler
 from mfif.models.training.scenes import CLOSE_UPS, FLUORESCENCE, render
-from mfif.models.training.weights import load_ynet
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+ADJUSTABLE = "steps", "fluorescence", "close_ups", "reuse", "bfloat16"  # When a run is resumed
 ROUND = 8  # Steps in a round
 REDUCTIONS = 1, 1, 1, 2, 1, 1, 1, 4, 1, 1, 1, 2, 1, 1, 1, 3  # One a round, in turn
 LARGE_FROM = 0.4  # The share of the steps after which crops double in size
@@ -49,10 +49,21 @@ class Settings:
     """Whether a CPU computes in bfloat16, as a GPU always does."""
 
     def __post_init__(self) -> None:
-        if self.size < 1 or self.size % (3 * STRIDE):
-            raise ValueError(f"size is {self.size}; pass a multiple of {3 * STRIDE}")
+        if self.size < 3 * STRIDE or self.size % STRIDE:
+            raise ValueError(f"size is {self.size}; pass a multiple of {STRIDE}, and at least {3 * STRIDE}")
         if self.steps < 1 or self.batch < 2:
             raise ValueError(f"steps is {self.steps} and batch {self.batch}; pass at least 1 and 2")
+
+
+class Checkpoint(TypedDict):
+    """What `Trainer.resume` needs, for `torch.save`."""
+
+    format: int
+    settings: dict[str, object]
+    done: int
+    fine_tuning: NotRequired[bool]
+    weights: dict[str, Tensor]
+    optimiser: OptimiserState
 
 
 def _surroundings(sampler: Sampler) -> tuple[Tensor, Tensor, Tensor]:
@@ -86,23 +97,35 @@ def _logit(
 
 
 class Trainer:
-    """Trains a `network` a round at a time. The same settings, material and device give the same scenes."""
+    """Trains a `network` a round at a time. The same settings, material and device give the same scenes.
+
+    It fine-tunes `init` if that is given, and takes the pairs of each batch from any `examples`.
+    """
 
     def __init__(
-        self, material: Material, settings: Settings, device: str = "cpu", *, init: Path | None = None
+        self,
+        material: Material,
+        settings: Settings,
+        device: str = "cpu",
+        *,
+        init: YNet | None = None,
+        examples: Examples | None = None,
     ) -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise RuntimeError("PyTorch finds no GPU; install a CUDA build of it, or train on the CPU")
+        if init is not None:
+            settings = dataclasses.replace(settings, distance=init.head.distance)
+        self.examples = examples
         self.settings, self.device, self.done = settings, device, 0
         self.material, self.held_out = material.part(False, device), material.part(True, device)
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
             self.network, self.auxiliary = (
-                load_ynet(init) if init else YNet(settings.distance),
+                init or YNet(settings.distance),
                 AuxiliaryLoss(),
             )
         self.fine_tuning = init is not None
-        self.learners = torch.nn.ModuleDict({"network": self.network, "coach": self.auxiliary}).to(device)
+        self.learners = torch.nn.ModuleDict({"network": self.network, "auxiliary": self.auxiliary}).to(device)
         self.optimiser = Optimiser(self.learners)
         self.steps: dict[tuple[int, int], GraphedStep] = {}
         self.rendered: dict[tuple[int, int], tuple[int, Batch, Batch]] = {}
@@ -147,8 +170,12 @@ class Trainer:
                 fluorescence=settings.fluorescence,
                 close_ups=settings.close_ups,
             )
-            scenes = make(count, size, ROUND + 1), make(count * ROUND // 4, size, 2)
-            self.rendered[key] = first, Batch.of(generator, scenes[0]), Batch.of(generator, scenes[1])
+            deep, wanted = make(count, size, ROUND + 1), count * ROUND // 4
+            if self.examples:
+                pairs = self.examples.part(False).crops(generator, wanted, size)
+            else:
+                pairs = Batch.of(generator, make(wanted, size, 2))
+            self.rendered[key] = first, Batch.of(generator, deep), pairs
         _, stacks, pairs = self.rendered[key]
         return stacks.varied(turn), pairs.varied(turn).in_four_orientations()
 
@@ -177,33 +204,42 @@ class Trainer:
     @torch.no_grad()
     def validate(self, count: int = 16) -> dict[str, float]:
         """Return the mean PSNR on fixed pairs and stacks made from the held-out material."""
+        generator, size = torch.Generator(self.device), 2 * self.settings.size
+        batches = {
+            name: Batch.of(generator, render(generator.manual_seed(0), self.held_out, count, size, length))
+            for name, length in (("pairs", 2), ("stacks", ROUND + 1))
+        }
+        if self.examples:
+            batches["own pairs"] = self.examples.part(True).crops(generator.manual_seed(0), 4 * count, size)
         scores = {}
-        for name, length in ("pairs", 2), ("stacks", ROUND + 1):
-            generator = torch.Generator(self.device).manual_seed(0)
-            scenes = render(generator, self.held_out, count, 2 * self.settings.size, length)
-            composite, *frames = Batch.of(generator, scenes).frames.unbind(1)
+        for name, batch in batches.items():
+            composite, *frames = batch.frames.unbind(1)
             for frame in frames:
                 weight = _logit(self.network, composite[:, :3], frame[:, :3], 1).sigmoid()
                 composite = torch.lerp(composite, frame, weight)
-            scores[name] = psnr(composite[:, 3:6], scenes.truth).mean().item()
+            scores[name] = psnr(composite[:, 3:6], batch.target[:, :3]).mean().item()
         return scores
 
-    def checkpoint(self) -> dict[str, Any]:
-        """Return what `resume` needs, for `torch.save`."""
-        state = {"weights": self.learners.state_dict(), "optimiser": self.optimiser.state_dict()}
-        return {
-            "format": CHECKPOINT_FORMAT,
-            "settings": dataclasses.asdict(self.settings),
-            "done": self.done,
-        } | state
+    def checkpoint(self) -> Checkpoint:
+        """Return the state of the run."""
+        return Checkpoint(
+            format=CHECKPOINT_FORMAT,
+            settings=dataclasses.asdict(self.settings),
+            done=self.done,
+            fine_tuning=self.fine_tuning,
+            weights=self.learners.state_dict(),
+            optimiser=self.optimiser.state_dict(),
+        )
 
-    def resume(self, checkpoint: Any) -> None:
-        """Go on from a `checkpoint`. Only `steps` and `fluorescence` may differ from its settings."""
-        if not isinstance(checkpoint, dict) or checkpoint.get("format") != CHECKPOINT_FORMAT:
-            raise ValueError(f"the checkpoint is not in mfif's format {CHECKPOINT_FORMAT}")
+    def resume(self, checkpoint: Checkpoint) -> None:
+        """Go on from a `checkpoint`. Only the `ADJUSTABLE` settings may differ from its own."""
+        if not isinstance(checkpoint, dict) or checkpoint.get("format") not in (1, CHECKPOINT_FORMAT):
+            raise ValueError(f"the checkpoint is not in mfif's format 1 or {CHECKPOINT_FORMAT}")
         for name, then in checkpoint["settings"].items():
-            if name not in ("steps", "fluorescence") and then != (now := getattr(self.settings, name)):
+            if name not in ADJUSTABLE and then != (now := getattr(self.settings, name)):
                 raise ValueError(f"the checkpoint was made with {name} {then}, not {now}; pass the same")
-        self.learners.load_state_dict(checkpoint["weights"])
+        # Format 1 has another name for the auxiliary loss, and no fine-tuning.
+        weights = {key.replace("coach.", "auxiliary."): x for key, x in checkpoint["weights"].items()}
+        self.learners.load_state_dict(weights)
         self.optimiser.load_state_dict(checkpoint["optimiser"])
-        self.done = checkpoint["done"]
+        self.done, self.fine_tuning = checkpoint["done"], checkpoint.get("fine_tuning", False)

@@ -47,8 +47,13 @@ def _square(image: Array, channels: int) -> Tensor:
     if min(image.shape[:2]) > SIDE:
         size = [round(length * SIDE / min(image.shape[:2])) for length in image.shape[:2]]
         planes = F.interpolate(planes[None], size, mode="bicubic", antialias=True)[0]
-    for axis in 1, 2:
-        length = planes.shape[axis]
-        positions = (torch.arange(SIDE) + (length - SIDE) // 2) % (2 * length)
-        planes = planes.index_select(axis, torch.minimum(positions, 2 * length - 1 - positions))
-    return planes.round().clamp(0, 255).byte().expand(channels, -1, -1)
+    return mirrored(planes, SIDE).round().clamp(0, 255).byte().expand(channels, -1, -1)
+
+
+def mirrored(images: Tensor, side: int) -> Tensor:
+    """Crop or mirror the last two axes to `side`, about their middle."""
+    for axis in -2, -1:
+        length = images.shape[axis]
+        positions = (torch.arange(side) + (length - side) // 2) % (2 * length)
+        images = images.index_select(axis, torch.minimum(positions, 2 * length - 1 - positions))
+    return images

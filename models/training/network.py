@@ -1,13 +1,17 @@
 """Y-Net: a Siamese encoder, and a decoder with edge-aware layers."""
 
 import functools
+import inspect
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mfif.kernels.fusion import decision
-from mfif.models.training.layers import Conv, Distance, Join, Stem, edge_aware, sigmas, together
+from mfif.models.nn import bounded_sigmas
+from mfif.models.training.layers import Conv, Distance, Join, Stem, smoothed, together
+
+_compress = inspect.unwrap(decision.compress)  # The formula of the kernels, here on tensors
 
 
 def _enlarge(x: Tensor, factor: float) -> Tensor:
@@ -41,7 +45,7 @@ class Merge(nn.Module):
         return self.rectify(self.skip(joined) + _enlarge(self.up(coarse), 2.0))
 
 
-class EdgeAware(nn.Module):
+class EdgeAwareBlock(nn.Module):
     """A convolution, plus 16 features that were smoothed within learned edges by learned, local σs and σr."""
 
     def __init__(self, width: int, reach: float, distance: Distance) -> None:
@@ -53,7 +57,7 @@ class EdgeAware(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         features, guide, sigma = together(x, self.features, self.guide, self.sigma)
-        smooth = edge_aware(features, guide, sigmas(sigma, self.reach), self.distance)
+        smooth = smoothed(features, guide, bounded_sigmas(sigma, self.reach), self.distance)
         return self.rectify(self.local(x) + self.back(smooth))
 
 
@@ -69,8 +73,8 @@ class Head(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         logit, guide, sigma = together(x, self.logit, self.guide, self.sigma)
-        sigma = _enlarge(sigmas(sigma - 1.5, 12), 4.0)  # The offset starts it off gently.
-        return edge_aware(F.pixel_shuffle(logit, 4), F.pixel_shuffle(guide, 4), sigma, self.distance)
+        sigma = _enlarge(bounded_sigmas(sigma - 1.5, 12), 4.0)  # The offset starts it off gently.
+        return smoothed(F.pixel_shuffle(logit, 4), F.pixel_shuffle(guide, 4), sigma, self.distance)
 
 
 class YNet(nn.Module):
@@ -95,8 +99,10 @@ class YNet(nn.Module):
         self.decoder = nn.ModuleList(
             [
                 nn.Sequential(Residual(32), Residual(32)),
-                EdgeAware(48, 10, distance),
-                nn.Sequential(Residual(64), Residual(64, 2), Residual(64, 4), EdgeAware(64, 6, distance)),
+                EdgeAwareBlock(48, 10, distance),
+                nn.Sequential(
+                    Residual(64), Residual(64, 2), Residual(64, 4), EdgeAwareBlock(64, 6, distance)
+                ),
             ]
         )
         self.head = Head(32, distance)
@@ -116,8 +122,8 @@ def planes(frames: Tensor, centre: Tensor, spread: Tensor, reduction: int) -> Te
     """Turn (N, 3, H, W) frames into the network's input, as `network_input` does for inference."""
     values = (frames - centre) / (decision.SPREADS * spread)
     if reduction == 1:
-        return F.pad(decision.compress.py_func(values), (0, 0, 0, 0, 0, 1))
+        return F.pad(_compress(values), (0, 0, 0, 0, 0, 1))
     mean = F.avg_pool2d(values, reduction)
     variance = (F.avg_pool2d(values.square(), reduction) - mean.square()).mean(1, keepdim=True)
     detail = variance.clamp(min=0).sqrt() * float(decision.DETAIL_GAIN)
-    return decision.compress.py_func(torch.cat([mean, detail], 1))
+    return _compress(torch.cat([mean, detail], 1))

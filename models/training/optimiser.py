@@ -1,9 +1,16 @@
 """Muon (Jordan et al. 2024) for the wide convolutions, and Adam for the rest."""
 
-from typing import Any
+from typing import TypedDict
 
 import torch
 from torch import Tensor, nn
+
+
+class OptimiserState(TypedDict):
+    """Adam's state for each of its parameters, and Muon's momentum."""
+
+    adam: dict[int, dict[str, Tensor]]
+    momentum: Tensor
 
 
 class Optimiser:
@@ -45,9 +52,9 @@ class Optimiser:
         for corner, matrix in zip(self._corners(update * self.rate), self.matrices, strict=True):
             matrix.mul_(keep).sub_(corner)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> OptimiserState:
         return {"adam": self.adam.state_dict()["state"], "momentum": self.momentum}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: OptimiserState) -> None:
         self.adam.load_state_dict(self.adam.state_dict() | {"state": state["adam"]})
         self.momentum.copy_(state["momentum"])

@@ -1,6 +1,5 @@
 """How close fusion comes to the truth: ``python -m tests.benchmarks.accuracy --help``. It needs MFIF_DATA."""
 
-import collections
 import functools
 import os
 import tempfile
@@ -8,7 +7,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from scipy import ndimage
 
 import mfif
 from tests.benchmarks import scenes, stackers
@@ -49,20 +47,6 @@ def through_files(stacker, frames):
 def by_kind(kinds, count, score, **options):
     rows = {kind: [score(scenes.make(kind, seed, **options)) for seed in range(count)] for kind in kinds}
     return rows | {"all": [scores for row in rows.values() for scores in row]}
-
-
-def map_errors(chosen, nearest):
-    """Return a two-valued map's mean distance from the true outline, and its number of stray regions.
-
-    The distance is the wrongly decided area over the outline's length. A stray region is one that has no
-    rightly decided pixel.
-    """
-    length = np.count_nonzero(nearest ^ ndimage.binary_erosion(nearest, border_value=1))
-    strays = 0
-    for side in True, False:
-        labels, count = ndimage.label(chosen == side, np.ones((3, 3)))
-        strays += count - np.count_nonzero(np.unique(labels[nearest == side]))
-    return {"boundary error": np.count_nonzero(chosen != nearest) / max(length, 1), "stray regions": strays}
 
 
 @click.group(help=__doc__)
@@ -154,53 +138,18 @@ def published(model):
     )
 
 
-def plain(frames, model):
-    """Return the fused image, and where it comes from the first frame."""
-    result = fuse(frames, model=model, full_output=True)
-    return result.image, result.index == 0
-
-
-def then_guided(frames, model, radius=2, eps=0.1):
-    """Refine each step's decision as `gfdf` does, with the settings that score best on these scenes."""
-    composite = frames[0]
-    for frame in frames[1:]:
-        draft, first = plain([composite, frame], model)
-        guide = draft.mean(2, np.float32) / 255
-        weight = mfif.filters.guided(first.astype(np.float32), radius, eps, guide=guide).clip(0, 1)
-        mixed = frame + weight[..., None] * (composite - frame.astype(np.float32))
-        composite = mixed.round().astype(np.uint8)
-    return composite, weight > 0.5
-
-
 @main.command()
 @click.argument("models", nargs=-1, required=True, type=Path)
 def ablation(models):
     """Compare models named DISTANCE-SEED.onnx. Those with "none" are also run with a guided filter."""
+    from mfif.models.training.ablation import LABELS
+    from mfif.models.training.ablation import table as ablation_table
+
     pairs = [scenes.make(kind, seed) for kind in scenes.PAIRS + scenes.OTHER_PAIRS for seed in range(8)]
     stacks = [scenes.make(kind, seed) for kind in scenes.STACKS for seed in range(3)]
 
-    def means(method, model):
-        scores = []
-        for scene in pairs:
-            image, first = method(scene.frames, model)
-            # A guided filter blends, so the networks get to blend as well.
-            image = fuse(scene.frames, model=model, blend=True) if method is plain else image
-            scores.append({"pairs": psnr(image, scene.truth), **map_errors(first, scene.nearest)})
-        deep = np.mean([psnr(method(scene.frames, model)[0], scene.truth) for scene in stacks])
-        return {"stacks": deep} | {key: np.mean([score[key] for score in scores]) for key in scores[0]}
-
-    runs = collections.defaultdict(list)
-    for model in models:
-        distance = model.stem.rpartition("-")[0]
-        runs[distance].append(means(plain, model))
-        if distance == "none":
-            runs["none, then guided"].append(means(then_guided, model))
-    table("mean", runs)
-    spreads = {
-        name: [{key: np.std([run[key] for run in seeds], ddof=1) for key in seeds[0]}]
-        for name, seeds in runs.items()
-    }
-    table("standard deviation", spreads)
+    groups = {name: [path for path in models if path.stem.startswith(f"{name}-")] for name in LABELS}
+    print(ablation_table({name: paths for name, paths in groups.items() if paths}, pairs, stacks))
 
 
 if __name__ == "__main__":

@@ -78,21 +78,29 @@ def test_default_sigmas_follow_the_rule_at_any_value_scale(device, rng):
     np.testing.assert_allclose(result / 4000, expected, atol=1e-5)
 
 
-def test_adjoint_matches_finite_differences(device, rng):
-    image, gradient, change = rng.normal(size=(3, 2, 2, 7, 19)).astype(np.float32)
-    weights, shift = rng.uniform(0.1, 0.9, (2, 2, 7, 19)).astype(np.float32)
-    weights[:, -1] = shift[:, -1] = 0
+@pytest.mark.parametrize("size", [(7, 19), (17, 1)])
+def test_adjoint_matches_finite_differences(size, device, rng):
+    image, gradient, change = rng.normal(size=(3, 2, 2, *size)).astype(np.float32)
+    weights, shift = rng.uniform(0.1, 0.9, (2, 2, 2, *size)).astype(np.float32)
+    weights[:, 0, :, -1] = weights[:, 1, -1] = 0
 
-    def columns(image, weights):
-        return np.array([naive.filter_rows(x.T, w.T).T for x, w in zip(image, weights, strict=True)])
+    def smoothed(planes, links):
+        planes = np.moveaxis(planes, 0, -1)
+        for power in 1, 2:
+            planes = naive.filter_rows(planes, links[0] ** power).swapaxes(0, 1)
+            planes = naive.filter_rows(planes, links[1].T ** power).swapaxes(0, 1)
+        return np.moveaxis(planes, -1, 0)
 
-    def slope(d_image, d_weights):
-        h = np.float64(1e-6)
-        ahead, behind = (columns(image + s * d_image, weights + s * d_weights) for s in (h, -h))
-        return ((ahead - behind) * gradient).sum() / (2 * h)
+    def slope(d_image, d_exponents):
+        ahead, behind = (
+            np.array(list(map(smoothed, image + h * d_image, weights * np.exp(h * d_exponents))))
+            for h in np.array([1e-6, -1e-6])
+        )
+        return ((ahead - behind) * gradient).sum() / 2e-6
 
     backend = choose_backend(device, image)
-    arrays = map(backend.put, (image, weights, columns(image, weights).astype(np.float32), gradient))
-    to_image, to_weights = backend.to_host(adjoint(backend, *arrays))
+    arrays = [backend.put(x) for x in (image, weights, gradient.copy(), np.zeros_like(weights))]
+    adjoint(backend, 2, *arrays)
+    to_image, to_exponents = map(backend.to_host, arrays[2:])
     assert (to_image * change).sum() == pytest.approx(slope(change, 0), rel=1e-4)
-    assert (to_weights.sum(1) * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)
+    assert (to_exponents * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)

@@ -51,7 +51,8 @@ def signatures(t):
         yield "filters.guided", lambda m: m.fit_kernel(3, 3), (f3, array(numba.int32, 1), float32)
         yield "fusion.fold", lambda m: m._begin, (i2, f2, f2, int64)
         yield "domain_transform.recursive", lambda m: m._connect, (f5, int64, int64)
-        yield "domain_transform.adjoint", lambda m: m._adjoint, (f4, array(float32, 3), f4, f4, f4, f5)
+        yield "domain_transform.adjoint", lambda m: m._filter, (f4, f4, f4, f5, int64, int64)
+        yield "domain_transform.adjoint", lambda m: m._undo, (f4, f4, f4, f5, int64, int64)
         yield "runtime.value_check", lambda m: m._all_within, (array(t, 1), float32, array(uint8, 1))
 
 

@@ -1,3 +1,7 @@
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -6,39 +10,28 @@ import mfif
 from mfif.cli import main
 from mfif.kernels.fusion.network_input import network_input
 from mfif.kernels.runtime.backend import CPU
+from mfif.models.runtime import YNET
 from tests.fusion.scenes import psnr, stripes, texture
-from tests.kernels import naive
 from tests.models.test_runtime import MIX, run, stock
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
-from mfif.models.training import layers, microscope, network, scenes  # noqa: E402
+from mfif.models.training import microscope, network, scenes  # noqa: E402
 from mfif.models.training.dataset import simulate  # noqa: E402
-from mfif.models.training.export import export  # noqa: E402
+from mfif.models.training.examples import Examples  # noqa: E402
 from mfif.models.training.loop import Settings, Trainer  # noqa: E402
 from mfif.models.training.material import Material  # noqa: E402
 from mfif.models.training.sampler import Sampler  # noqa: E402
+from mfif.models.training.ynet_file import load_ynet, save_ynet  # noqa: E402
 
 PHOTOS = [(255 * texture((150, 200, 3), seed)).astype(np.uint8) for seed in range(3)]
 SMALL = "--batch", "2", "--size", "48", "--quiet"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _one_thread():
-    """PyTorch's idle threads spin, which is slow beside other tests."""
-    torch.set_num_threads(1)
+pytestmark = pytest.mark.usefixtures("one_torch_thread")
 
 
 @pytest.fixture(scope="module")
 def material():
     return Material.of(PHOTOS)
-
-
-@pytest.fixture
-def torch_device(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("PyTorch finds no GPU")
-    return device
 
 
 @pytest.fixture
@@ -54,43 +47,19 @@ def command(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
-@pytest.mark.parametrize("distance", ["wang", "gastal"])
-def test_layer_and_its_gradients_match_the_twin(distance, torch_device, rng):
-    inputs = [
-        rng.normal(size=(1, 3, 9, 35)),
-        0.3 * rng.normal(size=(1, 2, 9, 35)),
-        rng.uniform(1, 6, (1, 2, 9, 35)),
-    ]
-    probe = rng.normal(size=inputs[0].shape)
-
-    def twin(features, guide, sigmas):
-        images = (np.moveaxis(x[0], 0, -1) for x in (features, guide))
-        return np.moveaxis(
-            naive.edge_aware(*images, *sigmas[0], layers.ITERATIONS, distance == "wang"), -1, 0
-        )
-
-    tensors = [torch.tensor(x, dtype=torch.float32, device=torch_device, requires_grad=True) for x in inputs]
-    result = layers.edge_aware(*tensors, distance)
-    result.backward(torch.tensor(probe, dtype=torch.float32, device=torch_device))
-    np.testing.assert_allclose(result.detach().cpu()[0], twin(*inputs), atol=1e-5)
-    for k, tensor in enumerate(tensors):
-        change = rng.normal(size=inputs[k].shape)
-        ahead, behind = (twin(*inputs[:k], inputs[k] + h * change, *inputs[k + 1 :]) for h in (1e-6, -1e-6))
-        slope = ((ahead - behind) * probe).sum() / 2e-6
-        assert (tensor.grad.cpu().numpy() * change).sum() == pytest.approx(slope, rel=1e-3)
-
-
 @pytest.mark.parametrize("distance", ["wang", "gastal", "none"])
 def test_pytorch_and_both_runtimes_agree(distance, tmp_path):
     torch.manual_seed(0)
     net, path = network.YNet(distance), tmp_path / "model.onnx"
-    path.write_bytes(export(net))
+    save_ynet(net, path)
     a, b, ours = run(CPU, stripes(2, (37, 53, 3))[0], path)
     padded = (torch.nn.functional.pad(torch.tensor(x), (0, 11, 0, 11), "replicate") for x in (a, b))
     expected = net(*padded)[0, 0, :37, :53].detach().numpy()
     assert expected.std() > 0.01
     np.testing.assert_allclose([ours, stock(path, a, b)[0, 0]], [expected] * 2, atol=1e-3)
     assert b"site-packages" not in path.read_bytes()
+    inputs = torch.randn(2, 1, 4, 32, 48)
+    torch.testing.assert_close(load_ynet(path)(*inputs), net(*inputs), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("reduction", [1, 2])
@@ -134,9 +103,14 @@ def test_training_learns(material, torch_device):
     assert trainer.validate(8)["pairs"] > before["pairs"] + 1
 
 
-def test_a_resumed_run_equals_an_unbroken_one(material, tmp_path):
-    settings = Settings(steps=16, batch=2, size=48)
-    unbroken, resumed = Trainer(material, settings), Trainer(material, settings)
+@pytest.mark.parametrize("fine_tuning", [False, True])
+def test_a_resumed_run_equals_an_unbroken_one(fine_tuning, material, tmp_path):
+    settings = Settings(steps=256, batch=2, size=48, reuse=1 + fine_tuning)
+    unbroken = Trainer(material, settings, init=load_ynet(YNET) if fine_tuning else None)
+    resumed = Trainer(material, settings)
+    if fine_tuning:  # On to where the first round's scenes serve again
+        unbroken.round()
+        unbroken.done = 120
     unbroken.round()
     torch.save(unbroken.checkpoint(), tmp_path / "saved")
     resumed.resume(torch.load(tmp_path / "saved", weights_only=True))
@@ -162,3 +136,78 @@ def test_the_command_writes_a_data_set_that_compare_reads(photos, tmp_path):
     assert len(found) == 2
     assert [path.parent.name for path in unmatched] == ["masks"] * 2
     assert set(np.unique(mfif.io.imread(tmp_path / "set/masks/002.png"))) <= {0, 127, 254}
+
+
+@pytest.mark.parametrize("kind", scenes.KINDS)
+def test_each_kind_has_a_truth_that_its_frames_come_near(kind, material):
+    sharp, attainable = (
+        scenes.render(torch.Generator().manual_seed(0), material, 3, 48, 5, kind=kind, attainable=x)
+        for x in (False, True)
+    )
+    torch.testing.assert_close(sharp.ideal, attainable.ideal)
+    assert all(x.isfinite().all() for x in sharp)
+    errors = [(x.ideal - x.truth[:, None]).square().mean(2) for x in (sharp, attainable)]
+    best, worst = (
+        errors[1].gather(1, pick(sharp.radii[:, :, 0], 1, True)).mean()
+        for pick in (torch.argmin, torch.argmax)
+    )
+    assert best < worst
+    assert errors[1].mean() <= errors[0].mean()
+
+
+def test_the_checkpoint_and_the_model_of_0_1_0_go_on(photos, tmp_path):
+    released = Path(os.environ.get("MFIF_DATA", "")).parent / "released/0.1.0"
+    if not released.is_dir():
+        pytest.skip("MFIF_DATA does not lead to the files of 0.1.0")
+    old = torch.load(shutil.copyfile(released / "own.onnx.ckpt", tmp_path / "own.onnx.ckpt"))
+    settings = [word for name, value in old["settings"].items() for word in (f"--{name}", value)]
+    result = command("train", photos, "-o", tmp_path / "own.onnx", *settings, "--steps", 16, "--resume", "-q")
+    assert result.exit_code == 0, result.output
+    new = torch.load(tmp_path / "own.onnx.ckpt")
+    assert new["done"] == 16
+    assert new["optimiser"]["adam"][0]["step"] == 16
+
+    net, inputs = network.YNet(), torch.randn(2, 1, 4, 32, 32)
+    net.load_state_dict({name: old["weights"][f"network.{name}"] for name in net.state_dict()})
+    torch.testing.assert_close(load_ynet(released / "own.onnx")(*inputs), net(*inputs), atol=1e-4, rtol=0)
+
+
+def test_fine_tuning_on_own_pairs_learns_what_their_truth_says(tmp_path):
+    """Here the truth is the softer frame, which no simulated scene would teach."""
+    frames = [(255 * texture((60, 110), seed)).astype(np.uint8) for seed in (1, 2)]
+    frames[1] = frames[1] // 8 + 100
+    (pairs := tmp_path / "pairs").mkdir()
+    train = "train", "--pairs", pairs, "--init", "shipped", "-o", tmp_path / "own.onnx", *SMALL
+    for name, image in zip("ab", frames, strict=True):
+        mfif.io.imwrite(pairs / f"01_{name}.png", image)
+    assert "has no truth" in command(*train).output
+    mfif.io.imwrite(pairs / "01_truth.png", frames[1])
+    result = command(*train, "--steps", 32, "--rate", 0.01)
+    assert result.exit_code == 0, result.output
+    before, after = (
+        mfif.fuse(frames, align=False, model=m, full_output=True) for m in (YNET, tmp_path / "own.onnx")
+    )
+    assert before.index.mean() < 0.5 < after.index.mean()
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        ([PHOTOS[0]], "one frame"),
+        ([PHOTOS[0], PHOTOS[0][1:]], "must agree"),
+        ([PHOTOS[0] / 255] * 2, "must agree"),
+    ],
+)
+def test_unfit_pairs_are_named(frames, message):
+    with pytest.raises(ValueError, match=f"scene 07 .*{message}"):
+        Examples.of([("07", frames, PHOTOS[0])])
+
+
+def test_the_ablation_runs_on_a_folder_of_photographs(photos, tmp_path):
+    result = command(
+        "ablate", photos, "-o", tmp_path / "out", *SMALL, "--steps", 8, "--seeds", 1, "--count", 1
+    )
+    assert result.exit_code == 0, result.output
+    rows = [line.split(" | ") for line in (tmp_path / "out/ablation.md").read_text("utf-8").splitlines()[2:]]
+    assert len({tuple(row[1:]) for row in rows}) == 4
+    assert all(10 < float(row[1]) < 99 for row in rows)

@@ -25,6 +25,7 @@ COMMANDS = {
     "compare": "Compare fusion methods on a data set.",
     "compare-filters": "Compare edge-preserving filters on a set of images.",
     "train": "Train a Y-Net on a folder of photographs.",
+    "ablate": "Measure what Y-Net's edge-aware layers are worth.",
     "synthesize": "Write simulated pairs or stacks with their ground truth.",
     "demo": "Fuse a sample pair and save a picture of the result.",
     "info": "Report versions, the GPU and installation problems.",

@@ -1,45 +1,80 @@
-"""Gradients of the recursive filter along columns, with a thread for each column of each feature map."""
+"""Gradients of the recursive filter, with a thread for each row or column of each feature map."""
 
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
-from mfif.kernels.domain_transform.formulas import ZERO, step, step_adjoint
-from mfif.kernels.runtime.jit import DeviceArray
+from mfif.kernels.domain_transform.formulas import squared, step, step_adjoint
+from mfif.kernels.runtime.jit import DeviceArray, float32
 
 
 def adjoint(
-    gpu: Gpu, image: DeviceArray, weights: DeviceArray, result: DeviceArray, gradient: DeviceArray
-) -> DeviceArray:
+    gpu: Gpu,
+    iterations: int,
+    image: DeviceArray,
+    weights: DeviceArray,
+    gradient: DeviceArray,
+    to_exponents: DeviceArray,
+) -> None:
     """See `mfif.kernels.domain_transform.adjoint.adjoint`."""
-    count, planes, _, width = image.shape
-    out, forwards = gpu.empty((2, *image.shape)), gpu.empty(image.shape)
-    gpu.launch(
-        _adjoint, (-(-count * planes * width // 32),), (32,), image, weights, result, gradient, forwards, out
-    )
-    return out
+    count, planes, *sides = image.shape
+    work, gaps = gpu.empty(image.shape), [gpu.empty((2, *image.shape)) for _ in range(2 * iterations)]
+    blocks = [(-(-count * planes * lines // 32),) for lines in sides]
+    for number, noted in enumerate(gaps):
+        iteration, axis = divmod(number, 2)
+        source = work if number else image
+        gpu.launch(_filter, blocks[axis], (32,), source, work, weights, noted, iteration, axis)
+    for number, noted in reversed(list(enumerate(gaps))):
+        iteration, axis = divmod(number, 2)
+        gpu.launch(_undo, blocks[axis], (32,), gradient, to_exponents, weights, noted, iteration, axis)
 
 
 @gpu_kernel
-def _adjoint(
-    image: DeviceArray,
-    weights: DeviceArray,
-    result: DeviceArray,
-    gradient: DeviceArray,
-    forwards: DeviceArray,
-    out: DeviceArray,
+def _filter(
+    source: DeviceArray, work: DeviceArray, weights: DeviceArray, gaps: DeviceArray, iteration: int, axis: int
 ) -> None:
-    count, planes, height, width = image.shape
-    line = cuda.grid(1)
-    n, p, x = line // width // planes, line // width % planes, line % width
+    count, planes, height, width = work.shape
+    lines, length = (width, height) if axis else (height, width)
+    thread = cuda.grid(1)
+    n, p, line = thread // lines // planes, thread // lines % planes, thread % lines
     if n >= count:
         return
-    forward = carried = weight = ZERO
-    for y in range(height):
-        forward = step(image[n, p, y, x], forward, weight)
-        weight, below = weights[n, y, x], result[n, p, min(y + 1, height - 1), x]
-        own, carried, by_weight = step_adjoint(gradient[n, p, y, x] + carried, forward, below, weight)
-        forwards[n, p, y, x], out[0, n, p, y, x], out[1, n, p, y, x] = forward, own, by_weight
-    for y in range(height - 1, 0, -1):
-        total, above, so_far = out[0, n, p, y, x] + carried, forwards[n, p, y - 1, x], out[1, n, p, y - 1, x]
-        own, carried, by_weight = step_adjoint(total, image[n, p, y, x], above, weights[n, y - 1, x])
-        out[0, n, p, y, x], out[1, n, p, y - 1, x] = own, so_far + by_weight
-    out[0, n, p, 0, x] += carried
+    y, x = line * (1 - axis), line * axis
+    carried = work[n, p, y, x] = source[n, p, y, x]
+    for _ in range(length - 1):
+        value = source[n, p, y + axis, x + 1 - axis]
+        gaps[0, n, p, y, x] = carried - value
+        carried = step(value, carried, squared(weights[n, axis, y, x], iteration))
+        y, x = y + axis, x + 1 - axis
+        work[n, p, y, x] = carried
+    for _ in range(length - 1):
+        y, x = y - axis, x - 1 + axis
+        gaps[1, n, p, y, x] = carried - work[n, p, y, x]
+        carried = step(work[n, p, y, x], carried, squared(weights[n, axis, y, x], iteration))
+        work[n, p, y, x] = carried
+
+
+@gpu_kernel
+def _undo(
+    gradient: DeviceArray,
+    to_exponents: DeviceArray,
+    weights: DeviceArray,
+    gaps: DeviceArray,
+    iteration: int,
+    axis: int,
+) -> None:
+    count, planes, height, width = gradient.shape
+    lines, length = (width, height) if axis else (height, width)
+    thread = cuda.grid(1)
+    n, p, line = thread // lines // planes, thread // lines % planes, thread % lines
+    if n >= count:
+        return
+    y, x = line * (1 - axis), line * axis
+    for sweep in range(1, -1, -1):
+        down, across = axis * (2 * sweep - 1), (1 - axis) * (2 * sweep - 1)
+        for _ in range(length - 1):
+            top, left = min(y, y + down), min(x, x + across)  # Where the link to the neighbour is stored
+            weight, gap = squared(weights[n, axis, top, left], iteration), gaps[sweep, n, p, top, left]
+            own, passed, to_exponent = step_adjoint(gradient[n, p, y, x], gap, weight)
+            cuda.atomic.add(to_exponents, (n, axis, top, left), to_exponent * float32(1 << iteration))
+            gradient[n, p, y, x] = own
+            y, x = y + down, x + across
+            gradient[n, p, y, x] += passed

@@ -1,14 +1,27 @@
-"""From an ONNX file that `mfif train` wrote back to a network that can be trained further."""
+"""From a Y-Net to its ONNX file, and back to a network that can be trained further."""
 
+import copy
 from pathlib import Path
 
 import onnx
 import torch
 from torch import Tensor
 
+from mfif.kernels.fusion.decision import PLANES
 from mfif.models import graph
+from mfif.models.nn import export
 from mfif.models.training.layers import Conv
 from mfif.models.training.network import YNet
+
+
+def save_ynet(network: YNet, path: Path) -> None:
+    """Write the file that both mfif and stock ONNX Runtime run."""
+    network = copy.deepcopy(network).requires_grad_(False)
+    for conv in list(network.modules()):
+        if isinstance(conv, Conv):
+            conv.freeze()
+    example = [torch.zeros(1, PLANES, graph.STRIDE, graph.STRIDE) for _ in "ab"]
+    export(network, example, path, inputs=["a", "b"], outputs=["logit"], padded=True)
 
 
 def _convolutions(network: YNet) -> list[list[Conv]]:
