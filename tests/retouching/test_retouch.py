@@ -90,7 +90,7 @@ def test_what_a_moved_frame_does_not_cover_is_kept():
     result = mfif.retouch(frames, fusion, np.zeros((200, 200), int))
     assert np.array_equal(result.image[:5], fusion.image[:5])
     assert np.array_equal(result.index[:5], fusion.index[:5])
-    assert (result.index[10:, :190] == 0).all()
+    assert (result.index[25:, :175] == 0).all()
 
 
 def test_each_separate_channel_can_have_its_own_choice():

@@ -19,6 +19,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from mfif.core.report import summary
 from mfif.fusion import methods
 from mfif.io import StrPath, natural_key
 from mfif.jobs import Job, check_one_burst
@@ -173,7 +174,8 @@ class FusePanel(Panel):
         self.retouch.said.connect(self.message.setText)
         self._column.insertWidget(1, self.retouch, stretch=1)
         self._viewer.fit_to_view()
-        self.message.setText("Click a pixel to see its frame. The brush paints from the frame in view.")
+        advice = "Click a pixel to see its frame. The brush paints from the frame in view."
+        self.message.setText(f"{summary(result.report)} {advice}".strip())
         self._enable()
 
     def _offer_axes(self) -> None:

@@ -120,7 +120,8 @@ class RetouchPanel(QWidget):
         for layer in self.layers.all:
             layer.mouse_pan = not painting
             layer.cursor_size = self.diameter.value() * abs(layer.scale[-1])
-            layer.cursor = "circle" if painting else "standard"
+            # napari 0.10 crashes when a split view changes after its "circle" cursor has been shown.
+            layer.cursor = "square" if painting else "standard"
         if painting and self.layers.image[-1] in self._viewer.layers:
             self._viewer.layers.selection.active = self.layers.image[-1]
 
@@ -128,10 +129,7 @@ class RetouchPanel(QWidget):
         """Follow the mouse from press to release. napari resumes this at each event, and updates `event`."""
         flat = tuple(self._viewer.dims.displayed) == (self._viewer.dims.ndim - 2, self._viewer.dims.ndim - 1)
         if event.button == LEFT_BUTTON and flat and self.isEnabled():
-            # While the space bar is held, napari pans.
-            yield from (
-                self._paint(event) if self.brush.isChecked() and not layer.mouse_pan else self._pick(event)
-            )
+            yield from (self._paint(event) if self.brush.isChecked() else self._pick(event))
 
     def _pick(self, event: MouseEvent) -> Iterator[None]:
         (x, y), (row, column) = event.pos, self.layers.pixel(event.position)
@@ -195,14 +193,14 @@ def _slider(low: int, high: int, value: int) -> QLabeledSlider:
 
 def _report_table(result: Result) -> QTableWidget:
     table = QTableWidget(len(result.report), 3)
-    table.setHorizontalHeaderLabels(["Frame", "Share", "Done"])
+    table.setHorizontalHeaderLabels(["Frame", "Share", "Corrections"])
     table.setVerticalHeaderLabels([str(record.number) for record in result.report])
     table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
     for record in result.report:
-        cells = _short_name(record), f"{record.share:.0%}", ", ".join(record.done) or "nothing"
-        details = [f"{name}: {why}" for name, why in record.done.items()]
+        cells = _short_name(record), f"{record.share:.0%}", ", ".join([*record.done, *record.notes])
+        details = [f"{name}: {why}" for name, why in {**record.done, **record.notes}.items()]
         details += [f"{name} = {value:.4g}" for name, value in record.measured.items()]
         for column, text in enumerate(cells):
             table.setItem(record.number, column, item := QTableWidgetItem(text))
