@@ -45,9 +45,7 @@ def main(seeds):
                 ]
             )
             kind = "confocal" if confocal else "wide-field"
-            click.echo(
-                f"{kind}, {name}: {kept.mean():.1%} on average; {(kept < 0.5).sum()} of {kept.size} under half"
-            )
+            click.echo(f"{kind}, {name}: {kept.mean():.1%}; {(kept < 0.5).sum()} of {kept.size} under half")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Which named files are one stack, and in what order."""
 
 import itertools
+import re
 import uuid
 from pathlib import Path
 
@@ -164,6 +165,16 @@ def test_folders_of_planes_are_told_from_folders_of_stacks(tmp_path, names, plan
         (tmp_path / f"{name}.tif").touch()
     images, inner = io.list_planes(tmp_path)
     assert (len(images), len(inner)) == ((len(names.split()), 0) if planes else (0, 2))
+
+
+@pytest.mark.parametrize(("pattern", "count"), [(r"\d+$", 2), (".+", 1)])
+def test_a_plane_number_of_the_user_s(tmp_path, pattern, count):
+    names = ["bee_1", "bee_2", "fly_1", "fly_2"]
+    assert len(stacks_of(names, plane_number=re.compile(pattern))) == count
+    for day, name in itertools.product(("day1", "day2"), names):
+        (tmp_path / day).mkdir(exist_ok=True)
+        (tmp_path / day / f"{name}.tif").touch()
+    assert len(io.list_planes(tmp_path, re.compile(pattern))[1]) == 2
 
 
 PIECES = st.sampled_from(

@@ -65,15 +65,15 @@ def plane_folders(folders: Iterable[Path], plane: Field = PLANE) -> list[Path]:
         number, rest = plane.split(folder.name)
         if number:
             families.setdefault(rest, {})[folder] = number
-    return [folder for family in families.values() if _are_planes(family) for folder in family]
+    return [folder for family in families.values() if _are_planes(family, plane) for folder in family]
 
 
-def _are_planes(family: dict[Path, str]) -> bool:
+def _are_planes(family: dict[Path, str], plane: Field) -> bool:
     if len(family) < 2 or all(re.fullmatch(r"(?i)z ?[5-9]0?", number) for number in family.values()):
         return False  # Z6 and Z50 are cameras.
     first, second, *_ = (
-        {PLANE.split(plain_stem(path))[1] for path in folder.rglob("[!.]*.*")} for folder in sorted(family)
+        {plane.split(plain_stem(path))[1] for path in folder.rglob("[!.]*.*")} for folder in sorted(family)
     )
     # Folders that each hold a stack have files of their own, or plane numbers within them.
-    within = {PLANE.split(path.stem)[0] for path in min(family).glob("*.*")} - {""}
+    within = {plane.split(plain_stem(path))[0] for path in min(family).glob("*.*")} - {""}
     return len(within) < 2 and (bool(first & second) or len(first) == len(second) == 1)
