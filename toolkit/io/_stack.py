@@ -1,6 +1,5 @@
 """Focus stacks on disk, checked from their headers and decoded a frame at a time."""
 
-import collections
 import dataclasses
 import functools
 import logging
@@ -284,9 +283,8 @@ def open_stacks(
     if len(loose) < len(files):  # A file that is given twice is meant.
         return split_stacks((plane for file in files for plane in file), selection)
     found = survey(loose, re.compile(plane_number) if plane_number else None, picked=is_hand_picked(names))
-    for what, count in collections.Counter(found.left_out.values()).items():
-        first = next(path for path, kind in found.left_out.items() if kind == what)
-        log.warning("Passing over %s%s: %s.", first, f" and {count - 1} more" * (count > 1), what)
+    for path, what in found.notices():
+        log.warning("Passing over %s: %s.", path, what)
     groups = {label: found.planes(label, loose) for label in found.stacks}
     return split_stacks(joined(groups) if len(groups) > 1 else groups.popitem()[1], selection)
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mfif.io._fields import CHANNEL, PLANE, Field
@@ -29,6 +29,14 @@ class Survey:
     """What each of the other files is."""
     from_scanner: bool = False
     """Whether the names are those of a microscope's Z stacks."""
+
+    def notices(self) -> Iterator[tuple[Path, str]]:
+        """Yield the first file of each kind that is left out, and what it is. A plate has thousands."""
+        kinds: dict[str, list[Path]] = {}
+        for path, what in self.left_out.items():
+            kinds.setdefault(what, []).append(path)
+        for what, (first, *others) in kinds.items():
+            yield first, f"{what}, like {len(others)} more" if others else what
 
     def is_one_plane_channel(self, label: str) -> bool:
         """Tell whether a stack is a channel with one plane, beside channels of the same place with more."""

@@ -128,7 +128,7 @@ class Batch:
         except READ_ERRORS as error:
             yield Outcome(self._name(folder, is_file=False), "failed", str(error))
             return
-        for path, what in found.left_out.items():
+        for path, what in found.notices():
             yield Outcome(self._name(path), "ignored", what)
         for label, members in found.stacks.items():
             name = self._name(folder / label, is_file=False)
