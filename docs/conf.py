@@ -27,6 +27,8 @@ suppress_warnings = ["ref.footnote"]
 MODULES = [
     "mfif",
     *(f"mfif.{name}" for name in mfif.__all__ if inspect.ismodule(getattr(mfif, name))),
+    "mfif.jobs",
+    "mfif.models.nn",
     "mfif.models.training.dataset",
 ]
 

@@ -52,5 +52,6 @@ def window() -> None:
         viewer.close()
 
 
-antenna()
-window()
+if __name__ == "__main__":
+    antenna()
+    window()

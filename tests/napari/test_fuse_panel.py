@@ -10,9 +10,9 @@ from tests.napari.window import canvas_of, drag, drop, fuse, napari, press, sett
 from tests.retouching.scenes import noise, unsteady
 
 # isort: split
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog, QMessageBox
+from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -261,6 +261,16 @@ def test_layers_can_be_deleted_under_the_panel(viewer, panel, fused, tmp_path, m
     settle(panel)
     save(panel, tmp_path / "sharp.tif", monkeypatch)
     assert np.array_equal(tifffile.imread(tmp_path / "sharp.tif"), image)
+
+
+def test_closing_the_panel_leaves_the_layers_to_napari(viewer, panel, fused):
+    fused.brush.setChecked(True)
+    viewer.window.remove_dock_widget(panel)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    viewer.dims.set_current_step(0, 2)
+    assert viewer.scene.camera.mouse_pan
+    assert not viewer.layers["fused"].mouse_drag_callbacks
+    assert viewer.layers["aligned frames"].get_value((2, 5, 5)).tolist() == [0, 0, 200 * 257]
 
 
 def test_the_command_opens_the_stack_with_the_panel(viewer, shots, frames, monkeypatch):

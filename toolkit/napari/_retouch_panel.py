@@ -24,6 +24,7 @@ from mfif.napari._controls import Worker, button
 from mfif.napari._result_layers import BESIDE, Result, ResultLayers
 
 LEFT_BUTTON = 1
+NAME_PIXELS = 120
 CLICK_PIXELS = 4
 """How far on the screen the pointer may slip in a click. Any further is a drag."""
 
@@ -206,6 +207,9 @@ def _report_table(result: Result) -> QTableWidget:
             table.setItem(record.number, column, item := QTableWidgetItem(text))
             item.setToolTip("<br>".join(map(html.escape, details)))
     table.resizeColumnsToContents()
+    table.setColumnWidth(0, min(table.columnWidth(0), NAME_PIXELS))
+    table.setTextElideMode(Qt.TextElideMode.ElideLeft)  # Names differ at their ends.
+    table.setWordWrap(False)
     table.resizeRowsToContents()
     table.horizontalHeader().setStretchLastSection(True)
     return table

@@ -31,6 +31,7 @@ class SmoothSlider(Worker):
             viewer.layers.events.inserted,
         ):
             event.connect(self._catch_up)
+        self.destroyed.connect(lambda: _unhurry(viewer))
         self._catch_up()
 
     def _hurried(self) -> bool:
@@ -56,3 +57,9 @@ class SmoothSlider(Worker):
         for layer in layers:
             if layer.metadata[READER].holds(tuple(position(layer, self._viewer.dims.point)[:-2])):
                 layer.refresh(extent=False)
+
+
+def _unhurry(viewer: napari.Viewer) -> None:
+    for layer in viewer.layers:
+        if reader := layer.metadata.get(READER):
+            reader.hurried = lambda: False
