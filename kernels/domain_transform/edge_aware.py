@@ -1,12 +1,13 @@
-"""The domain transform followed by the recursive filter, on either device."""
+"""The domain transform followed by the recursive filter. `weights` and `recursive` hold the two halves."""
 
 from mfif.kernels.domain_transform.formulas import Sigmas
-from mfif.kernels.domain_transform.recursive import smooth
-from mfif.kernels.domain_transform.weights import weights
-from mfif.kernels.runtime.backend import Backend
+from mfif.kernels.domain_transform.recursive import filter_in_stages
+from mfif.kernels.domain_transform.weights import Guides
+from mfif.kernels.runtime.backend import Backend, has_cuda_form
 from mfif.kernels.runtime.jit import DeviceArray
 
 
+@has_cuda_form
 def edge_aware(
     backend: Backend,
     image: DeviceArray,
@@ -18,10 +19,10 @@ def edge_aware(
     scale: float = 1.0,
     out: DeviceArray | None = None,
 ) -> DeviceArray:
-    """Smooth a batch of images or feature maps within the edges of their guides.
+    """Smooth a batch of images or feature maps within the edges of their guides. `out` may be `image`.
 
     `image` and `guide` are (N, P, H, W, C): P planes of C interleaved channels, so a photograph is
-    (1, 1, H, W, 3) and feature maps are (N, P, H, W, 1). See `weights.weights` for the other arguments.
+    (1, 1, H, W, 3) and feature maps are (N, P, H, W, 1). The guide is multiplied by `scale`, and `wang` picks
+    Y-Net's distance over Gastal and Oliveira's.
     """
-    links = weights(backend, guide, sigmas, iterations, wang, scale)
-    return smooth(backend, image, links, iterations, out)
+    return filter_in_stages(image, Guides.of(guide, sigmas, iterations, wang, scale), iterations, out)

@@ -1,76 +1,98 @@
 """The domain transform on the CPU: from a guide to the recursive filter's weights.
 
 Three rows of the guide are kept as padded float32 planes, so all dtypes and layouts share one vector loop.
+The weights are stored in the order in which `recursive` reads them.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.domain_transform.formulas import Sigmas, first_decay, flush, gastal_distance, wang_distance
-from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, inner_kernel, lean_kernel
-from mfif.kernels.runtime.threads import parallel
+from mfif.kernels.domain_transform.formulas import (
+    SEGMENT,
+    Sigmas,
+    first_decay,
+    flush,
+    gastal_distance,
+    wang_distance,
+)
+from mfif.kernels.runtime.jit import Array, float32, inner_kernel
 from mfif.kernels.simd.exponential import LOG2_E, SINGLE, exp2
 from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch
-from mfif.kernels.simd.vectors import LANES, Vector, load, splat, store
+from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, splat, store, transpose
+
+# An image is cut into bands of 32 rows, and those into tiles of 16 pixels across. A strip of a tile has a
+# vector for each row, and is transposed as two square blocks.
+STRIP, BLOCK = SEGMENT * LANES, LANES * LANES
+# A tile's weights are a strip of those to the row above, with one more vector for below the last row, and
+# a transposed strip of those to the right. They are 0 at the image's border and beyond it.
+VERTICAL, HORIZONTAL, TILE_WEIGHTS = 0, STRIP + LANES, 2 * STRIP + LANES
 
 
-@has_cuda_form
-def weights(
-    backend: Backend, guide: Array, sigmas: Sigmas, iterations: int, wang: bool, scale: float
-) -> Array:
-    """Return the first iteration's weights, (N, 2, H, W): to the next pixel in the row, and in the column.
+class Guides(NamedTuple):
+    """A batch of guides, and how their differences become weights."""
 
-    `guide` is (N, P, H, W, C), with P·C channels, and is multiplied by `scale`. `wang` picks
-    Y-Net's distance over Gastal and Oliveira's.
-    """
-    count, planes, height, width, channels = guide.shape
-    result = cache_aligned((count, 2, height, width), make=np.empty)
-    maps = np.array(sigmas, np.float32).reshape(1, 2, 1, 1) if isinstance(sigmas, tuple) else sigmas
-    source = raw(guide.reshape(-1, width, channels))
-    settings = float32(first_decay(iterations) * LOG2_E), wang, float32(scale)
+    guide: Array
+    """The rows of all (N, P, H, W, C) guides as one `raw` image."""
+    planes: int
+    """P, or 0 if there is no guide."""
+    maps: Array
+    """The (N, 2, H, W) sigmas, or (1, 2, 1, 1) if they are constant. Without a guide, the weights."""
+    decay: float
+    wang: bool
+    scale: float
 
-    def band(start: int, stop: int) -> None:
-        rows = cache_aligned((3, planes * channels, row_pitch(width + 2)))
-        _weights(source, maps, result, rows, *settings, start, stop)
+    @classmethod
+    def of(cls, guide: Array, sigmas: Sigmas, iterations: int, wang: bool, scale: float) -> "Guides":
+        """Describe the arguments of `edge_aware`."""
+        _, planes, _, width, channels = guide.shape
+        maps = np.array(sigmas, np.float32).reshape(1, 2, 1, 1) if isinstance(sigmas, tuple) else sigmas
+        decay = float32(first_decay(iterations) * LOG2_E)
+        return cls(raw(guide.reshape(-1, width, channels)), planes, maps, decay, wang, float32(scale))
 
-    parallel(band, count * height, cost=width * (1 + planes * channels) / 2)
-    result[:, 0, :, -1] = result[:, 1, -1] = 0
-    return result
+    @classmethod
+    def given(cls, weights: Array) -> "Guides":
+        """Describe (N, 2, H, W) weights that are known already."""
+        return cls(raw(np.zeros((1, 1), np.uint8)), 0, weights, float32(0), False, float32(0))
+
+    def new_rows(self) -> Array:
+        """Return one thread's scratch space for `weigh_band`."""
+        _, width, channels, _ = self.guide.shape
+        return cache_aligned((3, self.planes * channels, row_pitch(width + 2)))
 
 
-@lean_kernel
-def _weights(
-    guide: Array,
-    sigmas: Array,
-    result: Array,
-    rows: Array,
-    decay: float,
-    wang: bool,
-    scale: float,
-    start: int,
-    stop: int,
-) -> None:
-    _, _, height, width = result.shape
+@inner_kernel
+def weigh_band(guides: Guides, rows: Array, weights: Array, band: int, height: int, width: int) -> None:
+    """Write the first iteration's weights to ``weights[band]``. Bands are numbered through the batch."""
+    guide, planes, maps, decay, wang, scale = guides
+    bands, tiles = -(-height // SEGMENT), weights.shape[1]
+    n, top, corner = band // bands, band % bands * SEGMENT, band * tiles * TILE_WEIGHTS
     pitch, area = rows.size // 3, height * width
-    sigma_s, sigma_r = splat(sigmas[0, 0, 0, 0]), splat(sigmas[0, 1, 0, 0])
-    for item in range(start, stop):
-        n, y = divmod(item, height)
-        for row in range(y if item == start or y == 0 else y + 2, y + 3):
-            _read(guide, n, height, row, rows)
+    sigma_s, sigma_r = splat(maps[0, 0, 0, 0]), splat(maps[0, 1, 0, 0])
+    for y in range(top - 3, top + SEGMENT):
+        if y >= -2:
+            _read(guide, n, height, y + 2, rows)
         here, first = y % 3 * pitch, 2 * n * area + y * width
-        for axis in range(2):
+        for axis in range(min(max(top - y, 0), 2), 2):  # Of the row above the band, only the vertical ones
             near, far = ((y + 1) % 3 * pitch, (y + 2) % 3 * pitch) if axis else (here + 1, here + 2)
+            count = width - 1 + axis if 0 <= y < height - axis else 0
+            to = corner + (VERTICAL + LANES if axis else HORIZONTAL) + (y - top) * LANES
             for x in range(0, width, LANES):
-                if sigmas.size > 2:
-                    sigma_s = load(sigmas, first + x, width - x)
-                    sigma_r = load(sigmas, first + area + x, width - x)
-                distance = _distance(rows, here + x, near + x, far + x, scale, sigma_s, sigma_r, wang)
-                store(
-                    result,
-                    first + axis * area + x,
-                    flush(exp2(decay / sigma_s * distance, SINGLE)),
-                    width - x,
-                )
+                prefetch(weights, to + LANES)
+                if count - x < LANES:
+                    store(weights, to, 0, LANES)
+                if count > x and planes:
+                    if maps.size > 2:
+                        sigma_s = load(maps, first + x, width - x)
+                        sigma_r = load(maps, first + area + x, width - x)
+                    distance = _distance(rows, here + x, near + x, far + x, scale, sigma_s, sigma_r, wang)
+                    store(weights, to, flush(exp2(decay / sigma_s * distance, SINGLE)), count - x)
+                elif count > x:
+                    store(weights, to, load(maps, first + axis * area + x, count - x), count - x)
+                to += TILE_WEIGHTS
+    for block in range(2 * tiles):
+        at = corner + block // 2 * TILE_WEIGHTS + HORIZONTAL + block % 2 * BLOCK
+        transpose(weights, at, LANES, weights, at, LANES)
 
 
 @inner_kernel

@@ -44,9 +44,9 @@ class Backend:
 
     def put_image(self, image: DeviceArray, channel_axis: int | None) -> DeviceArray:
         """Like `put`, and arrange the image as (H, W, C). A 2-D image has no `channel_axis`."""
-        return contiguous(
-            np.expand_dims(image, 2) if channel_axis is None else np.moveaxis(image, channel_axis, -1)
-        )
+        if channel_axis is None:
+            return contiguous(image[..., None])
+        return contiguous(image if channel_axis == 2 else np.moveaxis(image, channel_axis, -1))
 
     def copy(self, image: DeviceArray, window: tuple[slice, ...] = (slice(None),) * 2) -> DeviceArray:
         """Return a contiguous copy of an image, or of a `window` of its rows and columns."""
@@ -56,7 +56,8 @@ class Backend:
         """Like `get`, and undo `put_image`."""
         if channel_axis is None:
             return self.get(image.reshape(image.shape[:2]))
-        return np.moveaxis(self.get(image), -1, channel_axis)
+        result = self.get(image)
+        return result if channel_axis in (2, -1) else np.moveaxis(result, -1, channel_axis)
 
     def get(self, array: DeviceArray) -> DeviceArray:
         """Return a result as the kind of array that the caller passed in."""

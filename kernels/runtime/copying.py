@@ -18,6 +18,8 @@ def contiguous(image: "Array") -> "Array":
 
     Numba would compile every kernel again for a read-only array.
     """
+    if image.flags.carray and image.dtype.isnative:
+        return image
     dtype = image.dtype.newbyteorder("=")
     height, width, channels = image.shape
     if channels > 4 or image[:1].flags.c_contiguous:

@@ -176,3 +176,8 @@ def _cache(kernel: Internal, base: Internal, options: Mapping[str, object]) -> N
 def cpu_features(context: Internal) -> list[str]:
     """Return the features that code is being compiled for, such as "+avx2"."""
     return context.codegen().magic_tuple()[2].split(",")
+
+
+def array_data(context: Internal, builder: ir.IRBuilder, type_: types.Array, array: ir.Value) -> ir.Value:
+    """Return the pointer to an array's values, with far fewer instructions than `context.make_array`."""
+    return context.data_model_manager[type_].get(builder, array, "data")

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from mfif.kernels.runtime.jit import Array, Constant, Function, Value
-from mfif.kernels.runtime.numba_internals import Internal, cpu_features
+from mfif.kernels.runtime.numba_internals import Internal, array_data, cpu_features
 
 LANES = 16
 """The float32 values in a vector."""
@@ -65,9 +65,7 @@ class Emitter:
         if isinstance(type_, types.NumberClass):
             return type_.dtype
         if isinstance(type_, types.Array):
-            return _Memory(
-                self.context.data_model_manager[type_].get(self.builder, value, "data"), type_.dtype
-            )
+            return _Memory(array_data(self.context, self.builder, type_, value), type_.dtype)
         if annotation is Vector and type_ != _vector:
             return self._broadcast(self.context.cast(self.builder, value, type_, types.float32))
         return value

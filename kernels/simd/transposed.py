@@ -32,9 +32,14 @@ class Edges(NamedTuple):
         return cache_aligned((2, self.guide.shape[2], row_pitch(self.guide.shape[1] + 1)))
 
 
+def buffer_shape(height: int, planes: int, width: int) -> tuple[int, int, int]:
+    """Return the shape of the buffer for an image."""
+    return -(-height // LANES) * LANES, planes, row_pitch(width)
+
+
 def new_buffer(height: int, planes: int, width: int) -> Array:
     """Allocate a buffer."""
-    return cache_aligned((-(-height // LANES) * LANES, planes, row_pitch(width)), make=np.empty)
+    return cache_aligned(buffer_shape(height, planes, width), make=np.empty)
 
 
 @lean_kernel

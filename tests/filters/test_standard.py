@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mfif import filters
 from mfif.kernels.filters import global_smoother as smoother
-from mfif.kernels.runtime import threads
+from mfif.kernels.runtime import tasks, threads
 
 # A filter's required arguments are filled in from here, by name.
 ARGUMENTS = {"sigma_s": 3, "sigma_r": 0.1, "radius": 3, "eps": 0.01, "strength": 20}
@@ -168,7 +168,7 @@ def test_any_number_of_threads_gives_the_same_result(apply, count, monkeypatch):
     image = step(230, 50, 3)[1]
     expected = apply(image)
     monkeypatch.setattr(threads, "GRAIN", 1)
-    for module in threads, smoother:
+    for module in threads, tasks, smoother:
         monkeypatch.setattr(module, "thread_count", lambda: count)
     with ThreadPoolExecutor(3) as callers:
         for result in callers.map(apply, [image] * 3):

@@ -104,3 +104,15 @@ def test_adjoint_matches_finite_differences(size, device, rng):
     to_image, to_exponents = map(backend.to_host, arrays[2:])
     assert (to_image * change).sum() == pytest.approx(slope(change, 0), rel=1e-4)
     assert (to_exponents * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)
+
+    assert (to_weights.sum(1) * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("shape", [(1, 1, 70, 45, 3), (2, 3, 33, 17, 1)])
+def test_a_large_result_is_its_own_store(shape, in_place, monkeypatch, rng):
+    backend, image = choose_backend("cpu", None), rng.random(shape, np.float32)
+    expected = edge_aware(backend, image, image, (9, 0.5), 3)
+    monkeypatch.setattr("mfif.kernels.domain_transform.recursive.LARGEST_COPY", 0)
+    result = edge_aware(backend, image, image, (9, 0.5), 3, out=image if in_place else None)
+    np.testing.assert_array_equal(result, expected)

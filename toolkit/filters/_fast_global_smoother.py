@@ -7,6 +7,8 @@ from mfif.filters._inputs import prepare
 from mfif.filters.tiles import tileable
 from mfif.kernels.filters.global_smoother import smooth
 
+LAST_USEFUL = 100  # By this iteration even a strength of 1e50 has fallen below the rounding of float32.
+
 
 @tileable(lambda strength, **_: 8 * strength**0.5)
 def fast_global_smoother(
@@ -55,6 +57,6 @@ def fast_global_smoother(
     (512, 512, 3)
     """
     strength, sigma_r = positive(strength, "strength"), positive(sigma_r, "sigma_r")
-    strengths = (strength * 0.25**k for k in range(whole(iterations, "iterations")))
+    strengths = [strength * 0.25**k for k in range(min(whole(iterations, "iterations"), LAST_USEFUL))]
     inputs = prepare("fast_global_smoother", image, guide, channel_axis, device)
     return inputs.result(smooth(inputs.image, inputs.guide, sigma_r * inputs.white, strengths))

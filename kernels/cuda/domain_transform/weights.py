@@ -20,7 +20,7 @@ from mfif.kernels.runtime.jit import Constant, DeviceArray, float32
 def weights(
     gpu: Gpu, guide: DeviceArray, sigmas: Sigmas, iterations: int, wang: bool, scale: float
 ) -> DeviceArray:
-    """See `mfif.kernels.domain_transform.weights.weights`."""
+    """Return the first iteration's weights, (N, 2, H, W), for the arguments of `edge_aware`."""
     count, _, height, width, _ = guide.shape
     result = gpu.empty((count, 2, height, width))
     # A σs of zero tells the kernel to read the maps.
