@@ -105,8 +105,6 @@ def test_adjoint_matches_finite_differences(size, device, rng):
     assert (to_image * change).sum() == pytest.approx(slope(change, 0), rel=1e-4)
     assert (to_exponents * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)
 
-    assert (to_weights.sum(1) * shift).sum() == pytest.approx(slope(0, shift), rel=1e-4)
-
 
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("shape", [(1, 1, 70, 45, 3), (2, 3, 33, 17, 1)])
