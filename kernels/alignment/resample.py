@@ -119,10 +119,15 @@ def warp(
 
 
 @has_cuda_form
-def fade(backend: Backend, image: DeviceArray, opacity: Mesh, reference: DeviceArray) -> DeviceArray:
-    """Fade `image` into `reference` as float32 `opacity` falls from 1 to 0. Return where it is above 0."""
+def fade(
+    backend: Backend, image: DeviceArray, opacity: Mesh, reference: DeviceArray, kept: Array
+) -> DeviceArray:
+    """Fade `image` into `reference` as float32 `opacity` falls from 1 to 0. Return where it is above 0.
+
+    There the channels that the boolean `kept` marks stay as they are.
+    """
     valid = np.ones(image.shape[:2], bool)
-    _fade(image, *opacity, reference, float32(0.5 * (image.dtype.kind == "u")), valid)
+    _fade(image, *opacity, reference, kept, float32(0.5 * (image.dtype.kind == "u")), valid)
     return valid
 
 
@@ -253,7 +258,14 @@ def _warp(
 
 @lean_kernel
 def _fade(
-    image: Array, nodes: Array, down: int, across: int, reference: Array, rounding: float, valid: Array
+    image: Array,
+    nodes: Array,
+    down: int,
+    across: int,
+    reference: Array,
+    kept: Array,
+    rounding: float,
+    valid: Array,
 ) -> None:
     height, width, channels = image.shape
     for i in range(-(-height // down)):
@@ -273,4 +285,5 @@ def _fade(
                     elif weight < 1:
                         for k in range(uint32(channels)):
                             mixed = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k]))
-                            image[y, x, k] = mixed + rounding
+                            if not kept[k]:
+                                image[y, x, k] = mixed + rounding

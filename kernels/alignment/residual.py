@@ -12,9 +12,9 @@ RESIDUAL, VARIANCE, SHARED = range(3)
 
 
 def blurs(image: Array) -> Array:
-    """Return an image and copies of it blurred by a σ of 1, 2.2 and 4.6 pixels, as (4, h, w)."""
+    """Return an image and copies of it blurred by a σ of 1, 3.2 and 7.7 pixels, as (4, h, w)."""
     copies = [image]
-    for step in 1, 2, 4:
+    for step in 1, 3, 7:
         copies.append(smooth(copies[-1], step))
     return np.array(copies)
 

@@ -72,7 +72,7 @@ def test_warp_by_a_homography_and_a_flow(device, rng):
 def test_fade(device, rng):
     image, backend = noise((9, 35, 2), "uint8"), choose_backend(device, None)
     nodes, result = rng.uniform(-1, 3, (4, 6)).astype(np.float32), backend.put(image.copy())
-    valid = fade(backend, result, Mesh(nodes, 3, 7), backend.put(~image))
+    valid = fade(backend, result, Mesh(nodes, 3, 7), backend.put(~image), np.zeros(2, bool))
     y, x = np.indices((9, 35))
     t = ndimage.map_coordinates(nodes, [y / 3, x / 7], order=1).clip(0, 1)[..., None]
     expected = ~image + t * t * (3 - 2 * t) * (image / 1 - ~image)

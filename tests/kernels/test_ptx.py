@@ -44,7 +44,7 @@ def signatures(t):
     yield (
         "alignment.resample",
         lambda m: m._fade,
-        (image, f2, int64, int64, image, float32, array(numba.boolean, 2)),
+        (image, f2, int64, int64, image, array(numba.boolean, 1), float32, array(numba.boolean, 2)),
     )
     if t == float32:
         yield "filters.guided", lambda m: m._slide, (f3, int64, int64, float32, f3)

@@ -121,7 +121,6 @@ def test_a_cluster_gives_the_same_result(frames, tmp_path):
     ("options", "message"),
     [
         *(({"method": name}, f"{name} cannot be run tile by tile") for name in GLOBAL_METHODS),
-        ({"method": "lp", "align": True}, "alignment cannot be done tile by tile"),
         ({"method": "lp", "reference": 7}, "reference is 7"),
         ({"method": "gff", "base_eps": 0}, "base_eps is 0"),
     ],

@@ -9,5 +9,20 @@ from mfif.alignment._apply import corrected_frame
 from mfif.alignment._area import common_area
 from mfif.alignment._scene import same_scene
 from mfif.alignment._stream import aligned
+from mfif.alignment._survey import Policy
+from mfif.alignment._view import reduction
+from mfif.alignment._windows import corrected_window, records_from_reduced, reduced_block
 
-__all__ = ["Alignment", "align", "aligned", "common_area", "corrected_frame", "same_scene"]
+__all__ = [
+    "Alignment",
+    "Policy",
+    "align",
+    "aligned",
+    "common_area",
+    "corrected_frame",
+    "corrected_window",
+    "records_from_reduced",
+    "reduced_block",
+    "reduction",
+    "same_scene",
+]

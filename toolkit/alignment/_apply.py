@@ -27,6 +27,8 @@ def corrected_frame(
 ) -> Frame:
     """Return one frame as `mfif.fuse` corrected it, without measuring anything again.
 
+    Where it has no data it shows the reference, where `fuse` had the frame before it at hand.
+
     Parameters
     ----------
     source : Source
@@ -86,7 +88,7 @@ def corrected(
 ) -> Frame:
     """Return a `mended` frame brought into line with the reference.
 
-    For a tile, `reference` starts at the row and column `corner` of the whole, and `frame` at `origin`.
+    Where it has no data it shows `reference`, which may be any corrected frame. For a tile, that starts at the row and column `corner` of the whole, and `frame` at `origin`.
     """
     backend, size, channels = frame.backend, reference.pixels.shape[:2], reference.pixels.shape[2]
     motion, opacity = motion_of(correction), _opacity(correction, size, corner)
@@ -101,7 +103,8 @@ def corrected(
         pixels = backend.copy(frame.pixels)
     else:
         return frame
-    valid = None if opacity is None else fade(backend, pixels, opacity, reference.pixels)
+    labels = np.array([channel in correction.labels for channel in range(channels)])
+    valid = None if opacity is None else fade(backend, pixels, opacity, reference.pixels, labels)
     if correction.defects and len((hidden := hidden_pixels(correction.defects, motion, size, corner))[0]):
         pixels, valid = (
             backend.to_host(pixels),
@@ -110,6 +113,11 @@ def corrected(
         pixels[hidden], valid[hidden] = backend.to_host(reference.pixels)[hidden], False
         pixels, valid = backend.put(pixels), backend.put(valid)
     return dataclasses.replace(frame, pixels=pixels, valid=valid, transform=motion.matrix)
+
+
+def stand_in(number: int, before: Frame, reference: Frame) -> Frame:
+    """Return what a frame shows where it has no data: the one before it, if that is its neighbour in focus."""
+    return before if abs(before.number - number) == 1 else reference
 
 
 def motion_of(correction: Correction) -> Motion:

@@ -36,7 +36,7 @@ def common_area(transforms: Array, shape: tuple[int, ...]) -> tuple[slice, slice
     >>> common_area(np.array([np.eye(3), [[1, 0, 5], [0, 1, -2], [0, 0, 1]]]), (40, 60))
     (slice(2, 40, None), slice(0, 55, None))
     """
-    covers = np.array([covered_columns(transform, shape) for transform in transforms], np.int64)
+    covers = np.array([covered_columns(transform, shape) for transform in np.asarray(transforms)], np.int64)
     start, stop = covers[..., 0].max(axis=0), covers[..., 1].min(axis=0)
     best, area = None, 0
     # A larger rectangle can begin only at a row that reaches further than the one above it.

@@ -95,7 +95,7 @@ def estimate_tone(first: Thumbnail, second: Thumbnail, where: Array) -> tuple[To
     """
     y, x = first.values, second.values
     curvature = laplacian((x + y).transpose(2, 3, 0, 1))[where[1:-1, 1:-1]].reshape(-1, 2 * x.shape[1]).T
-    trust = np.where(np.tile(_unclipped(first, where) & _unclipped(second, where), (2, 1)), 1, 1e-3)
+    trust = np.where(np.tile(unclipped(first, where) & unclipped(second, where), (2, 1)), 1, 1e-3)
     y, x = (values[..., where].reshape(len(trust), -1) for values in (y, x))
     level = np.sqrt(np.mean((x + y) ** 2, axis=1, keepdims=True)) + 1e-300
     x, y = x / level, y / level
@@ -113,7 +113,7 @@ def estimate_tone(first: Thumbnail, second: Thumbnail, where: Array) -> tuple[To
     return Tone(*tone), float(scatter[reading].max())
 
 
-def _unclipped(thumbnail: Thumbnail, where: Array) -> Array:
+def unclipped(thumbnail: Thumbnail, where: Array) -> Array:
     """Tell for each channel which samples lie well below the clipping level."""
     mean, root = thumbnail.raw[..., where]
     return mean + 2 * np.sqrt(np.maximum(root**2 - mean**2, 0)) < CLIPPED * thumbnail.view.plateau[:, None]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.alignment._light import Thumbnail, estimate_tone, light_change, overlap
+from mfif.alignment._light import Thumbnail, estimate_tone, light_change, overlap, unclipped
 from mfif.alignment._verify import CLEAR_LIGHT, FURTHER, LEAST_LIGHT, light_ratio
 
 WORN = 0.006
@@ -49,7 +49,10 @@ class Photometer:
         known, before = self.anchor.values[..., where], kept.values[..., where]
         step, scatter = estimate_tone(self.anchor, kept, where)
         matched = kept._replace(tone=step if kept.tone is None else kept.tone.then(step))
-        ratio = light_ratio(known, before, matched.values[..., where])
+        # No gain explains what is burnt out.
+        sound = (unclipped(self.anchor, where) & unclipped(kept, where)).all(axis=0)
+        sound |= sound.sum() < FEWEST_SAMPLES
+        ratio = light_ratio(known[..., sound], before[..., sound], matched.values[..., where][..., sound])
         verified = light_change(known, before) > LEAST_LIGHT / 5 and (
             ratio < FURTHER if self.flickers else ratio < CLEAR_LIGHT and allowed()
         )

@@ -1,11 +1,14 @@
 """A `Finding` put into numbers and words, with the `Correction` that follows from it."""
 
 import dataclasses
+import logging
 
 from mfif.alignment._geometry import Size
 from mfif.alignment._survey import Finding, T
-from mfif.alignment._verify import CLEAR, FURTHER, LEAST_LIGHT
+from mfif.alignment._verify import CLEAR, LEAST_LIGHT, OVERWHELMING
 from mfif.core.report import Correction, Defects, FrameRecord
+
+log = logging.getLogger("mfif.alignment")
 
 
 def described(
@@ -16,21 +19,24 @@ def described(
     done: dict[str, str] = {}
     notes: dict[str, str] = {}
     placed, exposure, view = finding.placed, finding.exposure, finding.placed.view
-    correction = Correction(reference, size, borders=borders)
+    correction = Correction(reference, size, borders=borders, labels=view.flat_channels)
     slices = "the frames look like a microscope's slices; pass align=True (--align) to correct it"
     doubt = "correcting it does not clearly help; pass align=True (--align) to correct it"
 
     if finding.replaces:
-        done["reference"] = f"{finding.replaces} is spoiled, or exposed unlike its neighbours"
+        done["reference"] = f"{finding.replaces} is exposed unlike its neighbours, or spoiled"
+        log.warning("%s, so %s is the reference.", done["reference"], finding.record.name)
     if finding.record.number == reference or exposure is None:
         return dataclasses.replace(finding.record, done=done)
     if finding.black:
         done["left out"] = "it is black"
+        log.warning("Passing over %s, which is black.", finding.record.name)
         return dataclasses.replace(
             finding.record, done=done, correction=dataclasses.replace(correction, spoiled=finding.spoiled)
         )
 
     measured |= {"motion": placed.travel, "light": exposure.change}
+    measured |= {"unexplained": placed.verdicts["motion"].unexplained} if "motion" in placed.verdicts else {}
     measured |= {f"{name} residual": verdict.ratio for name, verdict in placed.verdicts.items()}
     if placed.moved:
         motion = placed.motion.scaled(view.factor, size, (view.factor - 1) / 2)
@@ -41,8 +47,9 @@ def described(
         if motion.flow is not None:
             measured["local warp"] = float(abs(motion.flow).max())
             done["local warp"] = f"parts of the scene lie up to {measured['local warp']:.1f} px from the rest"
-    elif "motion" in placed.verdicts and placed.travel > 1 and placed.verdicts["motion"].holds(FURTHER):
-        notes["unverified motion"] = slices if placed.verdicts["motion"].ratio < CLEAR else doubt
+    elif (verdict := placed.verdicts.get("motion")) and placed.travel > 1:
+        if verdict.credulous < (OVERWHELMING if finding.measurements else CLEAR):
+            notes["unverified motion"] = slices if finding.measurements else doubt
     if not finding.matched and placed.moved:
         notes["unmatched"] = (
             "it shows too little of what its neighbours do, and is taken to lie where they are"
@@ -53,18 +60,14 @@ def described(
     if exposure.thumbnail.tone is not None:
         correction = dataclasses.replace(correction, tone=exposure.thumbnail.tone.table(view))
         done["light"] = f"its light differs by {exposure.change:.1%} from the reference's"
-    elif (
-        exposure.ratio is not None
-        and exposure.ratio < FURTHER
-        and exposure.change > 2 * LEAST_LIGHT
-        and not finding.measurements
-    ):
+    elif (exposure.ratio or 1) < CLEAR and exposure.change > 3 * LEAST_LIGHT and not finding.measurements:
         notes["unverified light"] = doubt
 
     if finding.spoiled is not None:
         correction = dataclasses.replace(correction, spoiled=finding.spoiled)
         measured["spoiled"] = float(finding.spoiled.mean())
         done["spoiled"] = f"{measured['spoiled']:.0%} of it is unlike the frames around it"
+        log.warning("Passing over part of %s: %s.", finding.record.name, done["spoiled"])
     if extent is not None:
         correction = dataclasses.replace(correction, extent=extent)
         done["size"] = f"it is {extent[1]} × {extent[0]}, and the reference {size[1]} × {size[0]}"

@@ -85,7 +85,7 @@ def _outline(thumbnail: Thumbnail) -> _Outline:
     # White noise of deviation s leaves a curvature of about 0.3 s / n in a thumbnail that is n times smaller.
     noise = 0.3 * float(np.sqrt(variance.mean())) / (thumbnail.view.cell * thumbnail.view.factor)
     strength = _size(curvature)
-    return _Outline(np.array(np.gradient(image)), curvature, strength, strength > 2 * noise, grain)
+    return _Outline(np.array(np.gradient(image)), curvature, strength, strength > 3 * noise, grain)
 
 
 def _related(a: _Outline, b: _Outline) -> bool:

@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Iterator
 from typing import Literal
 
-from mfif.alignment._apply import corrected, mended, motion_of
+from mfif.alignment._apply import corrected, mended, motion_of, stand_in
 from mfif.alignment._defects import LEAST_SHIFT, find_defects
 from mfif.alignment._records import described, with_defects
 from mfif.alignment._survey import Policy, surveyed
 from mfif.alignment._view import View
 from mfif.core.frames import Frame, drained
-from mfif.core.report import Defects
+from mfif.core.report import Defects, FrameRecord
 from mfif.core.source import Source
 
 Mode = bool | Literal["auto"]
@@ -48,6 +48,8 @@ def measured(
     def recorded() -> Iterator[tuple[Frame, View]]:
         reference = None
         for finding in surveyed(views, policy):
+            if refusal := finding.refusal():
+                raise refusal
             frame = finding.payload
             reference = frame.number if reference is None else reference
             record = described(finding, reference, frame.pixels.shape[:2], frame.extent, not crop)
@@ -88,17 +90,20 @@ def _with_defects(entries: Iterator[tuple[Frame, View]]) -> Iterator[Frame]:
 
 
 def _travel(entry: tuple[Frame, View]) -> float:
-    record = entry[0].record
+    return travel(entry[0].record)
+
+
+def travel(record: FrameRecord) -> float:
+    """Return by how many pixels a frame's corners are moved at most."""
     return record.measured["motion"] if "motion" in record.done else 0
 
 
 def _corrected(frames: Iterator[Frame]) -> Iterator[Frame]:
-    reference = filler = defects = None
+    reference = before = None
     for frame in frames:
-        reference = reference or frame
-        if (correction := frame.record.correction) is None:
-            yield frame
-            continue
-        if filler is None or correction.defects is not defects:
-            filler, defects = mended(reference, correction), correction.defects
-        yield corrected(filler if frame is reference else mended(frame, correction), correction, filler)
+        if (correction := frame.record.correction) is not None:
+            frame = mended(frame, correction)
+            if reference and before:
+                frame = corrected(frame, correction, stand_in(frame.number, before, reference))
+        reference, before = reference or frame, frame
+        yield frame

@@ -29,10 +29,6 @@ ODD_EXPOSURE = 0.4
 """A reference gives way if the logarithm of its neighbours' gains is this large: in sRGB, over a stop."""
 
 
-class OtherSceneError(ValueError):
-    """A frame surely shows something else than its neighbour."""
-
-
 class Policy(NamedTuple):
     """What is known of a stack, and what its user asked for."""
 
@@ -62,6 +58,15 @@ class Finding(Generic[T]):
     replaces: str | None = None
     """For a reference that was not the first choice: that frame's name."""
 
+    def refusal(self) -> ValueError | None:
+        """Return the error for a frame that surely shows something else."""
+        if not self.stranger:
+            return None
+        return ValueError(
+            f"{self.record.name} cannot be aligned with its neighbours: it shows another scene, or has moved "
+            "too far; leave it out, or pass align=False (--no-align) to fuse frames as they are"
+        )
+
 
 def surveyed(views: Iterator[tuple[T, FrameRecord, View]], policy: Policy) -> Iterator[Finding[T]]:
     """Yield the finding for each frame, the reference's first. Few are held back, and only while in doubt."""
@@ -85,13 +90,7 @@ def surveyed(views: Iterator[tuple[T, FrameRecord, View]], policy: Policy) -> It
         survey.reference.replaces = name
         findings = survey.run(itertools.chain(drained(entries), views))
     first.insert(0, survey.release_reference())
-    for finding in itertools.chain(drained(first), findings):
-        if finding.stranger:
-            raise OtherSceneError(
-                f"{finding.record.name} cannot be aligned with its neighbours: it shows another scene, or has "
-                "moved too far; leave it out, or pass align=False (--no-align) to fuse frames as they are"
-            )
-        yield finding
+    yield from itertools.chain(drained(first), findings)
 
 
 def _far_off(finding: Finding[T]) -> bool:
@@ -116,7 +115,7 @@ class _Survey(Generic[T]):
         self._sound = [self._home]  # The last two frames that were accepted
         self._held: list[Finding[T]] = []
         self._ready: list[Finding[T]] = []
-        self._accepted, self._outvoted = 0, False
+        self._accepted, self._outvoted, self._glows = 0, False, False
 
     def release_reference(self) -> Finding[T]:
         """Return the reference's finding, and let go of its payload."""
@@ -131,12 +130,7 @@ class _Survey(Generic[T]):
     def run(self, views: Iterator[tuple[T, FrameRecord, View]]) -> Iterator[Finding[T]]:
         """Yield the findings of the frames after the reference."""
         for payload, record, view in views:
-            if record.number == self._turn and self._accepted:
-                self._settle_at_end()
-                self._tracker.turn_back()
-                self._photometer.turn_back()
-                self._sound = [self._home]
-            self._take(self._examine(payload, record, view))
+            self._step(payload, record, view)
             del payload
             yield from drained(self._ready)
         self._settle_at_end()
@@ -150,15 +144,25 @@ class _Survey(Generic[T]):
         one, other = (np.log(tone.gain).mean() for tone in tones if tone is not None)
         return bool(abs(one - other) < ODD_EXPOSURE / 3)
 
+    def _step(self, payload: T, record: FrameRecord, view: View) -> None:
+        if record.number == self._turn and self._accepted:
+            self._settle_at_end()
+            self._tracker.turn_back()
+            self._photometer.turn_back()
+            self._sound = [self._home]
+        self._take(self._examine(payload, record, view))
+
     def _examine(self, payload: T, record: FrameRecord, view: View) -> Finding[T]:
         policy, tracker, known = self._policy, self._tracker, self._sound[-1]
 
         @functools.cache
         def measurements() -> bool:
-            views = known.view, view
-            return policy.from_stage or (
-                not tracker.moves and any(glows(each, policy.colours) for each in views)
-            )
+            views = self._home.view, known.view, view
+            self._glows = self._glows or any(glows(each, policy.colours) for each in views)
+            return policy.from_stage or (self._glows and not tracker.moves)
+
+        def bound() -> float:
+            return OVERWHELMING / 2 if policy.from_stage else OVERWHELMING if measurements() else CLEAR
 
         def may_flicker() -> bool:
             if policy.from_stage or placed.moved or tracker.moves:
@@ -167,7 +171,7 @@ class _Survey(Generic[T]):
             verdicts = (Comparison(known.view, view, reading).verdict(still, still) for reading in READINGS)
             return not measurements() and any(verdict.unexplained < UNEXPLAINED for verdict in verdicts)
 
-        placed = tracker.place(view, lambda: OVERWHELMING if measurements() else CLEAR)
+        placed = tracker.place(view, bound)
         plain = Thumbnail.of(view, placed.applied)
         exposure = self._photometer.match(plain, may_flicker)
         finding = Finding(payload, record, placed, exposure, placed.anchor is not None)
@@ -187,6 +191,8 @@ class _Survey(Generic[T]):
 
     def _take(self, finding: Finding[T]) -> None:
         if (finding.spoiled is None and not finding.stranger) or self._has_returned(finding):
+            if finding.measurements or not finding.matched:  # It is no witness against the held frames.
+                self._acquit(strangers=finding.measurements)
             finding.spoiled = None
             self._accept(finding)
         else:
@@ -203,10 +209,9 @@ class _Survey(Generic[T]):
 
     def _settle_at_end(self) -> None:
         """Nothing follows the held frames, so a change counts as a fault only where all was calm before."""
-        if not self._held:
-            return
-        if len(self._sound) < 2:
+        while self._held and len(self._sound) < 2:
             self._settle_lasting()
+        if not self._held:
             return
         calm = abs(difference(*self._sound))
         for finding in self._held:
@@ -221,15 +226,22 @@ class _Survey(Generic[T]):
         first, last = self._held[0], self._held[-1]
         if not self._accepted and not first.black:
             agree = first is not last and changed_part(_thumbnail(first), _thumbnail(last)) is None
-            self._outvoted = unlit(_thumbnail(first), self._home) or (
+            self._outvoted |= unlit(_thumbnail(first), self._home) or (
                 agree and not self._comes_into_focus(first)
             )
+        later, self._held = self._held[1:], []
+        if first.black or first.stranger:
+            self._ready.append(first)
+        else:
+            first.spoiled = None
+            self._accept(first)
+        for finding in later:
+            self._step(finding.payload, finding.record, finding.placed.view)
+
+    def _acquit(self, strangers: bool) -> None:
         for finding in self._held:
             finding.spoiled = finding.spoiled if finding.black else None
-        self._held.pop()
-        self._accept(last) if not (last.black or last.stranger) else self._ready.extend(
-            [*drained(self._held), last]
-        )
+            finding.stranger &= not strangers
 
     def _comes_into_focus(self, neighbour: Finding[T]) -> bool:
         return not neighbour.stranger and changed_part(_thumbnail(neighbour), self._home) is None

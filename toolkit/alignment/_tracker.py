@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from mfif.alignment._geometry import Motion, plausible
 from mfif.alignment._motion import HOMOGRAPHY, Estimate, refine, register, with_local_warp
-from mfif.alignment._verify import FURTHER, LEAST_MOTION, Comparison, Verdict
-from mfif.alignment._view import ENCODED, LINEAR, READINGS, View
+from mfif.alignment._verify import FURTHER, LEAST_MOTION, OVERWHELMING, Comparison, Verdict, against_rest
+from mfif.alignment._view import ENCODED, LINEAR, View
 
 FRESH, WORN = 0.015, 0.1
 """An anchor serves until frames scatter around it half again as much as at first, within these limits, in a
@@ -118,23 +118,20 @@ class Tracker:
         return best
 
     def _first_motion(self, placed: Placed, anchor: Placed, bound: Callable[[], float]) -> bool:
-        """Tell whether a stack that has seemed still so far clearly moves, under both readings."""
+        """Tell whether a stack that has seemed still so far clearly moves."""
         view, measured = placed.view, placed.motion
         for earlier in dict.fromkeys((self.reference, self._milestones[0], anchor)):
             motion = earlier.motion.inverse().then(measured)
             if motion.distance() * view.factor < LEAST_MOTION:
                 continue
-            for reading in READINGS:
-                verdict = Comparison(earlier.view, view, reading).verdict(motion, self.still)
-                if not verdict.holds(bound()):
-                    break
-            else:
+            placed.verdicts["motion"] = verdict = against_rest(earlier.view, view, motion)
+            # A lens shifts its blur a little off centre. Only a trend tells such a small step from motion.
+            slight = self.last is self.reference and motion.distance() < 0.5 and verdict.ratio > OVERWHELMING
+            if verdict.holds(bound()) and not slight:
                 # What was measured up to `earlier` has not been borne out, so that frame has not moved.
-                anchor.motion = earlier.motion.inverse().then(anchor.motion)
-                self.last.motion, placed.verdicts["motion"] = anchor.motion, verdict
+                anchor.motion = self.last.motion = earlier.motion.inverse().then(anchor.motion)
                 return True
-            placed.verdicts["motion"] = verdict
-            if earlier is anchor and verdict.ratio > 1:
+            if earlier is anchor and verdict.credulous > 1:
                 placed.motion = anchor.motion
         return False
 

@@ -4,13 +4,15 @@ Defocus can feign motion and flicker to any estimator. But a true correction lea
 blur of the other explains, and a false one does not.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mfif.alignment._geometry import Motion, warp_image
 from mfif.alignment._motion import inside, tile_corners
-from mfif.alignment._view import View
+from mfif.alignment._view import READINGS, View
 from mfif.kernels.alignment.residual import RESIDUAL, SHARED, VARIANCE, blurs, residuals
 from mfif.kernels.alignment.tiles import TILE
 from mfif.kernels.runtime.jit import Array
@@ -20,9 +22,11 @@ CLEAR = 0.7
 below 0.8."""
 OVERWHELMING = 0.25
 """The same share for a microscope's slices, in which a leaning object truly looks like a moving one."""
+WITNESSES = 12
+"""The area, in tiles, on which slices must show that. One or two leaning objects cover less."""
 UNEXPLAINED = 0.1
 """The largest share of their variance that corrected frames may leave unexplained. Beyond it they do not
-show one scene under two blurs, and say nothing of motion or light."""
+show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square."""
 FURTHER = 0.85
 """A homography or a local warp must leave this share of what the simpler motion left, or less. Their extra
 freedom alone gains a few percent."""
@@ -47,9 +51,15 @@ class Verdict(NamedTuple):
     """The residual under it over that under its rival: below 1 where it helps."""
     unexplained: float
     """The residual under it as a share of the variance."""
+    witnesses: float = 0
+    """The area, in tiles, on which it helps overwhelmingly."""
+    credulous: float = 1
+    """What `ratio` would be if the verdict were not wary."""
 
     def holds(self, bound: float) -> bool:
         """Tell whether the motion leaves at most `bound` of its rival's residual, and explains the frames."""
+        if bound <= OVERWHELMING and (self.witnesses < WITNESSES or self.unexplained > UNEXPLAINED**2):
+            return False
         return self.ratio < bound and self.unexplained < UNEXPLAINED
 
 
@@ -58,22 +68,44 @@ class Comparison:
 
     def __init__(self, first: View, second: View, reading: int) -> None:
         self._first, self._second, self._reading = first, second, reading
-        self._corners = tile_corners(first.size, TILE if min(first.size) >= 6 * TILE else TILE // 2)
+        self._spacing = TILE if min(first.size) >= 6 * TILE else TILE // 2
+        self._corners = tile_corners(first.size, self._spacing)
         self._tables: list[tuple[Motion, Array]] = []
 
-    def verdict(self, motion: Motion, rival: Motion) -> Verdict:
-        """Compare two motions on the tiles that both keep in view, each as far as it holds sharp detail."""
+    def verdict(self, motion: Motion, rival: Motion, *, wary: bool = False) -> Verdict:
+        """Compare two motions on the tiles that both keep in view, each as far as it holds sharp detail.
+
+        A `wary` verdict gives no credit for what bright shapes do by themselves when they blur: grow.
+        """
         own, other = self._table(motion), self._table(rival)
         both = np.isfinite(own[:, RESIDUAL] + other[:, RESIDUAL])
         own, other = own[both], other[both]
         weights = np.sqrt(np.maximum(own[:, SHARED], other[:, SHARED]))
         if not weights.sum() > 0:
             return Verdict(1, 1)
+        weights /= weights.sum()
         variance = np.maximum(own[:, VARIANCE], other[:, VARIANCE]) + 1e-12
         left, before = (table[:, RESIDUAL] + 1e-4 * variance for table in (own, other))
         # Means of logarithms, since one glint could outweigh all else in a sum.
-        ratio, unexplained = np.exp(np.log([left / before, left / variance]) @ weights / weights.sum())
-        return Verdict(float(ratio), float(unexplained))
+        gains, unexplained = np.log(left / before), math.exp(np.log(left / variance) @ weights)
+        credulous = math.exp(gains @ weights)
+        if wary:
+            gains = np.where(gains < 0, gains * (1 - self._growth(motion)[both]), gains)
+        witnesses = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
+        return Verdict(math.exp(gains @ weights), unexplained, float(witnesses), credulous)
+
+    def _growth(self, motion: Motion) -> Array:
+        """Return for each tile how far, from 0 to 1, a motion only widens bright parts or only narrows them."""
+        plane, places = self._second.pyramid(self._reading)[0], tuple(self._corners.T[::-1])
+        change = sliding_window_view(warp_image(plane, motion) - plane, (TILE, TILE))[places]
+        net, gross = change.sum(axis=(1, 2)), np.abs(change).sum(axis=(1, 2)) + 1e-20
+        growth = np.sqrt(np.maximum(net / gross * net.sum() / gross.sum(), 0))
+        # A burnt-out shape grows on its blurred side alone, which looks just like a shift.
+        burnt = np.zeros(len(net), bool)
+        for view in self._first, self._second:
+            if np.isfinite(view.plateau).any():
+                burnt |= sliding_window_view(view.clipped, (TILE, TILE))[places].any(axis=(1, 2))
+        return np.maximum(growth, burnt * np.sqrt(abs(net) / gross))
 
     def _table(self, motion: Motion) -> Array:
         for known, table in self._tables:
@@ -86,6 +118,19 @@ class Comparison:
         table[seen] = residuals(self._first.blurs(self._reading), second, self._corners[seen])
         self._tables.append((motion, table))
         return table
+
+
+def against_rest(first: View, second: View, motion: Motion) -> Verdict:
+    """Compare a motion with none, warily, and each under the reading of the values that suits it best."""
+    still = Motion(first.size)
+    verdicts = [Comparison(first, second, READINGS[0]).verdict(motion, still, wary=True)]
+    if verdicts[0].credulous > 1:
+        return verdicts[0]
+    verdicts.append(Comparison(first, second, READINGS[1]).verdict(motion, still, wary=True))
+    best = min(verdicts, key=lambda verdict: verdict.unexplained)
+    at_rest = min(verdict.unexplained / verdict.credulous for verdict in verdicts)
+    handicap = best.unexplained / best.credulous / at_rest
+    return best._replace(ratio=best.ratio * handicap, credulous=best.credulous * handicap)
 
 
 def light_ratio(first: Array, second: Array, corrected: Array) -> float:
@@ -113,5 +158,5 @@ def glows(view: View, colours: bool) -> bool:
         if (channels @ channels.T).min() > SAME_PLACES:
             return False
     values = np.sort(view.planes[0, :, ::2, ::2].sum(axis=0), axis=None)
-    floor, middle, top = values[[len(values) // 20, len(values) // 2, -1 - len(values) // 1000]]
+    floor, middle, top = values[[len(values) // 20, len(values) // 2, -1 - len(values) // 4000]]
     return bool(middle - floor < DARK_GROUND * (top - floor))

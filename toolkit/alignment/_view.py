@@ -79,6 +79,17 @@ class View:
         counts = np.array([np.count_nonzero(flat) for flat in planes >= 0.998 * top[:, None]])
         return np.where(counts > 4 + 2e-4 * planes.shape[1], top.astype(float) / self.scale, np.inf)
 
+    @property
+    def flat_channels(self) -> tuple[int, ...]:
+        """The channels that hold one value throughout."""
+        rows = self.planes[LINEAR].reshape(self.planes.shape[1], -1)
+        return tuple(k for k, row in enumerate(rows) if row[0] == row[-1] and (row == row[0]).all())
+
+    @property
+    def clipped(self) -> Array:
+        """An (h, w) mask of the blocks in which some channel lies at its `plateau`."""
+        return (self.planes[LINEAR] > 0.97 * self.scale * self.plateau[:, None, None]).any(axis=0)
+
     @functools.cached_property
     def cell(self) -> int:
         """How many blocks lie along a pixel of the thumbnail."""

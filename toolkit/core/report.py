@@ -51,7 +51,9 @@ class Correction:
     extent: tuple[int, int] | None = None
     """The frame's own rows and columns, if they are not `size`."""
     borders: bool = True
-    """Whether the frame fades into the reference towards the borders that it missed. A crop needs none."""
+    """Whether the frame fades into another towards the borders that it missed. A crop needs none."""
+    labels: tuple[int, ...] = ()
+    """The channels that hold one value throughout, which that fade leaves alone."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,62 +1,60 @@
 """The same stages for frames that are too large for memory: lazily, and tile by tile."""
 
 import dataclasses
-import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from mfif.core.arrays import check_layout
-from mfif.core.frames import Frame, read_frames
-from mfif.core.levels import Levels
-from mfif.core.report import FrameRecord
+from mfif.core.frames import Frame
 from mfif.core.source import Source
 from mfif.fusion import Reach, find_method, methods
 from mfif.kernels.runtime.jit import Array
+from mfif.pipeline._first_pass import FirstPass, LazyReport, Survey, Window, WindowReader
 from mfif.pipeline._result import Fusion
 from mfif.pipeline._settings import Settings
-from mfif.pipeline._stages import fuse_corrected, fuse_whole
+from mfif.pipeline._stages import cropped, fuse_corrected, fuse_whole
 from mfif.tiling import Tiles, as_dask, da, dask, stored
 
 
 def fuse_tiles(source: Source, settings: Settings) -> Fusion:
-    """Return what `fuse_whole` does, as Dask arrays. The frames are taken to be registered."""
-    if settings.align is True:
-        raise ValueError(
-            "align is True, but alignment cannot be done tile by tile; register the frames first, or pass "
-            "NumPy arrays"
-        )
+    """Return what `fuse_whole` does, as Dask arrays. Nothing is read yet, unless it is to be cropped."""
     frames = as_dask(source.frames)
     channel_axis, progress = source.channel_axis, settings.progress
     if isinstance(source.frames, Sequence) and frames.ndim == 4 and channel_axis is not None:
         frames = da.moveaxis(frames, 1 + channel_axis % 3, -1)
     count, shape = frames.shape[0], frames.shape[1:]
     check_layout(shape, frames.dtype, "a frame")
-    reach, settings = _find_reach(dataclasses.replace(settings, align=False, progress=None), shape)
+    reach, settings = _find_reach(dataclasses.replace(settings, progress=None), shape)
+    plain = dataclasses.replace(settings, align=False, crop=False)
     source = dataclasses.replace(source, frames=(), channel_axis=-1, lazy=False, thread_safe=False)
     # A stack of one pixel finds bad arguments now, and not hours into the computation.
     trial = np.zeros((count, 1, 1, *shape[2:]), frames.dtype)
-    pixel = fuse_whole(dataclasses.replace(source, frames=trial), dataclasses.replace(settings, maps=True))
-    levels = _levels(frames) if reach.levels else None
+    pixel = fuse_whole(dataclasses.replace(source, frames=trial), dataclasses.replace(plain, maps=True))
+    first_pass = FirstPass(frames, source, settings, reach.levels)
+    shared = dask.delayed(first_pass.__call__)()
     tiles = Tiles(shape[:2], frames.chunksize[1:3], reach.margin, reach.step)
-    # Dask's own overlap holds rows of tiles of every frame. A stored stack is read a frame at a time instead.
-    store = stored(frames)
 
-    def fuse_tile(window: tuple[slice, ...], levels: Sequence[Levels] | None, *block: Array) -> list[Array]:
-        tile = dataclasses.replace(source, frames=block[0] if block else Window(store, window))
-        stream = _with_levels(read_frames(tile, settings.reference, settings.device), levels)
-        result = fuse_corrected(stream, tile, settings)
+    def fuse_tile(window: Window, survey: Survey, *block: Array) -> list[Array]:
+        reader = WindowReader(frames, source, settings.device)
+
+        def read(number: int, part: Window) -> Frame:
+            return (
+                reader.checked(number, block[0][number]) if block and part == window else reader(number, part)
+            )
+
+        result = fuse_corrected(_frames_of_tile(survey, read, window), source, plain)
         return (
             [result.image, result.index, result.confidence, result.depth()]
             if settings.maps
             else [result.image]
         )
 
-    inputs = [tiles.with_margins(frames, 1, levels)] if store is None else []
+    # Dask's own overlap holds rows of tiles of every frame. A stored stack is read a frame at a time instead.
+    inputs = [tiles.with_margins(frames, 1, shared)] if stored(frames) is None else []
     outputs = [(x.shape[2:], x.dtype) for x in (pixel.image, pixel.index, pixel.confidence, pixel.depth())]
-    image, index, confidence, depth = tiles.map(fuse_tile, inputs, levels, outputs)
+    image, index, confidence, depth = tiles.map(fuse_tile, inputs, shared, outputs)
     if progress:
         done, total = itertools.count(1), image.npartitions
 
@@ -65,9 +63,26 @@ def fuse_tiles(source: Source, settings: Settings) -> Fusion:
             return tile
 
         image = image.map_blocks(counted, meta=np.empty(0, image.dtype), name="counted")
-    report = tuple(FrameRecord(number, source.name(number)) for number in range(count))
-    result = Fusion(image, index, confidence, np.tile(np.eye(3), (count, 1, 1)), report, depth.copy)
+    transforms = np.tile(np.eye(3), (count, 1, 1))
+    if settings.align is not False:
+        transforms = da.from_delayed(dask.delayed(first_pass.transforms)(), (count, 3, 3), float)
+    result = Fusion(image, index, confidence, transforms, LazyReport(first_pass, count), depth.copy)
+    if settings.crop and settings.align is not False:  # The result's shape must be known now.
+        area, transforms = cropped(first_pass.transforms(), shape)
+        result = dataclasses.replace(
+            result.with_arrays(lambda x: x[area].rechunk(x.chunksize)), transforms=transforms
+        )
     return result.with_arrays(lambda x: da.moveaxis(x, -1, channel_axis) if x.ndim == 3 else x)
+
+
+def _frames_of_tile(survey: Survey, read: Callable[[int, Window], Frame], window: Window) -> Iterator[Frame]:
+    if any(record.correction for record in survey.records):
+        from mfif.alignment import corrected_window
+
+        frames = corrected_window(survey.records, read, window)
+    else:
+        frames = (read(record.number, window) for record in survey.records)
+    return (dataclasses.replace(frame, levels=survey.levels.get(frame.number)) for frame in frames)
 
 
 def _find_reach(settings: Settings, shape: tuple[int, ...]) -> tuple[Reach, Settings]:
@@ -85,33 +100,3 @@ def _find_reach(settings: Settings, shape: tuple[int, ...]) -> tuple[Reach, Sett
     }
     options = {**settings.options, **sized}
     return method.reach(**options), dataclasses.replace(settings, options=options)
-
-
-def _levels(frames: Any) -> Any:
-    """Return, as one Delayed, the levels of each whole frame."""
-    frames = frames if frames.ndim == 4 else frames[..., None]
-    fields = [da.stack(field) for field in zip(*map(Levels.of, frames), strict=True)]
-    # As one array, the fields share one pass over the frames.
-    table = da.concatenate([field.reshape(len(frames), -1) for field in fields], axis=1)
-    return dask.delayed(_unpacked)(table, [field.shape[1:] for field in fields], frames.dtype)
-
-
-def _unpacked(table: Array, shapes: Sequence[tuple[int, ...]], dtype: np.dtype[Any]) -> list[Levels]:
-    ends = np.cumsum([np.prod(shape) for shape in shapes])[:-1]
-    return [Levels(*map(np.reshape, np.split(row.astype(dtype), ends), shapes)) for row in table]
-
-
-def _with_levels(frames: Iterator[Frame], levels: Sequence[Levels] | None) -> Iterator[Frame]:
-    return (dataclasses.replace(frame, levels=levels[frame.number]) for frame in frames) if levels else frames
-
-
-class Window:
-    """The same window of each frame of a stored stack."""
-
-    def __init__(self, frames: Any, window: tuple[slice, ...]) -> None:
-        # Frames that share their chunks are decoded together.
-        self.depth = depth = frames.chunks[0]
-        self.read = functools.lru_cache(1)(lambda first: frames[(slice(first, first + depth), *window)])
-
-    def __getitem__(self, number: int) -> Array:
-        return self.read(number - number % self.depth)[number % self.depth]

@@ -8,22 +8,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from mfif.core.source import is_lazy
+from mfif.core.source import Indexable, is_lazy
 from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.spans import with_margins
 
 try:
     import dask
     import dask.array as da
+    from dask.delayed import Delayed
 
-    # `convert_legacy_graph` has no public name. Dask 2025.1, the oldest that is supported, has it.
-    from dask._task_spec import Alias, DataNode, Task, TaskRef, convert_legacy_graph
-    from dask.highlevelgraph import HighLevelGraph
+    from mfif.tiling._ordering import after
 except ImportError as error:
     raise ImportError("working tile by tile needs Dask; install mfif with its dask extra") from error
 
 __all__ = ["Frames", "Tiles", "as_dask", "da", "dask", "stored"]
+
+Blocks = tuple[da.Array, tuple[str, ...]]
+"""An array with one block a tile, and the names of its axes for `dask.array.blockwise`."""
 
 TILE = 2048
 """The side of a tile, unless the chunks are smaller or the margin is wide."""
@@ -35,7 +38,7 @@ class Frames:
 
     read: Callable[[slice, slice, slice], Array]
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype[np.generic]
     chunks: tuple[int, ...]
 
     @property
@@ -46,7 +49,7 @@ class Frames:
         return self.read(*key[:3])
 
 
-def as_dask(array: Any) -> Any:
+def as_dask(array: Any) -> da.Array:
     """Return a Zarr array, a list of lazy frames or any other array as a Dask array."""
     if isinstance(array, list | tuple):
         frames = [as_dask(frame) for frame in array]
@@ -66,7 +69,7 @@ def as_dask(array: Any) -> Any:
     return array
 
 
-def stored(frames: Any) -> Any:
+def stored(frames: da.Array) -> Indexable | None:
     """Return the Zarr array or the files that a Dask array reads and does nothing else to, or None."""
     source = frames.dask.get(f"original-{frames.name}")
     return source if is_lazy(source) or isinstance(source, Frames) else None
@@ -87,9 +90,9 @@ class Tiles:
         ]
         self.chunks = tuple(tuple(np.diff(edges).tolist()) for edges in self.edges)
 
-    def with_margins(self, array: Any, axis: int, shared: Any) -> Any:
+    def with_margins(self, array: da.Array, axis: int, shared: Delayed | None) -> Blocks:
         """Return a Dask array with one block a tile, margins included. `axis` is that of its rows."""
-        array = array if shared is None else _after(array, shared)
+        array = array if shared is None else after(array, shared)
         leading = (-1,) * axis
         array = array.rechunk((*leading, *self.chunks, *array.shape[axis + 2 :]))
         depth = {at: self.margin if array.numblocks[at] > 1 else 0 for at in (axis, axis + 1)}
@@ -99,17 +102,17 @@ class Tiles:
     def map(
         self,
         function: Callable[..., Sequence[Array]],
-        inputs: Sequence[Any],
-        shared: Any,
-        outputs: Sequence[tuple[tuple[int, ...], Any]],
-    ) -> list[Any]:
+        inputs: Sequence[Blocks],
+        shared: Delayed | None,
+        outputs: Sequence[tuple[tuple[int, ...], DTypeLike]],
+    ) -> list[da.Array]:
         """Return the lazy results of ``function(window, shared, *blocks)``, joined without their margins.
 
         `window` is a tile's rows and columns, margins included. `shared` is a Delayed that every tile needs,
         or None, and `inputs` come from `with_margins`. `outputs` has each result's channel axis and dtype.
         """
 
-        def run(row: Array, column: Array, shared: Any, *blocks: Any) -> list[Array]:
+        def run(row: Array, column: Array, shared: object, *blocks: object) -> list[Array]:
             outer, inner = self._spans(row.item(), column.item())
             return [result[inner].copy() for result in function(outer, shared, *map(_only, blocks))]
 
@@ -143,28 +146,6 @@ class Tiles:
         return (rows.outer, columns.outer), (rows.inner, columns.inner)
 
 
-def _after(array: Any, first: Any) -> Any:
-    """Return a copy of `array` whose tasks start only once the Delayed `first` is done.
-
-    Otherwise every chunk that `first` has read would wait in memory for its second use. Dask's own `bind` is
-    meant for this, but loses dependencies in sliced arrays.
-    """
-    name = f"again-{uuid.uuid4().hex}"
-    nodes = convert_legacy_graph(dict(array.dask))
-    tasks = {key: node for key, node in nodes.items() if not isinstance(node, DataNode)}
-    copies = {key: (f"task-{name}", number) for number, key in enumerate(tasks)}
-    layer: dict[Any, Any] = {}
-    for key, copy in copies.items():
-        layer[copy] = tasks[key].substitute(copies, key=copy)
-        if copies.keys().isdisjoint(tasks[key].dependencies):
-            layer[copy] = Task(copy, lambda chunk, _: chunk, layer[copy], TaskRef(first.key))
-    for block in np.ndindex(array.numblocks):
-        key = (array.name, *block)
-        layer[(name, *block)] = Alias((name, *block), copies.get(key, key))
-    graph = HighLevelGraph.from_collections(name, layer, [array, first])
-    return da.Array(graph, name, array.chunks, meta=array)
-
-
-def _only(blocks: Any) -> Array:
+def _only(blocks: object) -> object:
     """Unwrap the lists that `blockwise` makes along the axes that the result lacks."""
     return _only(blocks[0]) if isinstance(blocks, list) else blocks

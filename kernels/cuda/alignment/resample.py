@@ -28,11 +28,11 @@ def warp(
     return out
 
 
-def fade(gpu: Gpu, image: DeviceArray, opacity: Mesh, reference: DeviceArray) -> DeviceArray:
+def fade(gpu: Gpu, image: DeviceArray, opacity: Mesh, reference: DeviceArray, kept: Array) -> DeviceArray:
     """See `mfif.kernels.alignment.resample.fade`."""
     valid = gpu.empty(image.shape[:2], np.bool_)
     grid, rounding = (gpu.put(opacity.nodes), *opacity[1:]), float32(0.5 * (image.dtype.kind == "u"))
-    gpu.launch_2d(_fade, valid.shape, image, *grid, reference, rounding, valid)
+    gpu.launch_2d(_fade, valid.shape, image, *grid, reference, gpu.put(kept), rounding, valid)
     return valid
 
 
@@ -123,6 +123,7 @@ def _fade(
     down: int,
     across: int,
     reference: DeviceArray,
+    kept: DeviceArray,
     rounding: float,
     valid: DeviceArray,
 ) -> None:
@@ -137,5 +138,5 @@ def _fade(
     for k in range(channels):
         if weight == 0:
             image[y, x, k] = reference[y, x, k]
-        elif weight < 1:
+        elif weight < 1 and not kept[k]:
             image[y, x, k] = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k])) + rounding
