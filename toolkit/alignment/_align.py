@@ -11,7 +11,7 @@ from mfif.alignment._apply import corrected_frame
 from mfif.alignment._area import common_area
 from mfif.alignment._stream import measured
 from mfif.core.frames import read_frames
-from mfif.core.report import FrameRecord
+from mfif.core.report import FrameRecord, transforms_of
 from mfif.core.source import Source, as_source
 from mfif.kernels.alignment.resample import neutral_tone
 from mfif.kernels.runtime.jit import Array
@@ -92,7 +92,7 @@ def align(
         shape = frame.pixels.shape
     reference, report = records[0].number, tuple(sorted(records, key=lambda record: record.number))
     corrections = [record.correction for record in report]
-    transforms = np.array([c.transform if c and c.transform is not None else np.eye(3) for c in corrections])
+    transforms = transforms_of(report)
     tones = np.array(
         [c.tone if c and c.tone is not None else neutral_tone(shape[2]) for c in corrections], float
     )

@@ -10,7 +10,8 @@ from mfif.alignment._motion import register
 from mfif.alignment._verify import Comparison
 from mfif.alignment._view import ENCODED, LINEAR, View
 from mfif.core.arrays import as_image
-from mfif.core.frames import Frame, fitted, nearly_same_size
+from mfif.core.axes import nearly_same_size
+from mfif.core.frames import Frame, fitted
 from mfif.core.report import FrameRecord
 from mfif.kernels.runtime.jit import Array
 

@@ -4,13 +4,27 @@ import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 import mfif
 from mfif.cli import _options as options
-from mfif.io import Stack, atomic_write, check_format, check_output, natural_key, open_stack, write_images
+from mfif.cli._report import tell, without_notices
+from mfif.io import (
+    Metadata,
+    Stack,
+    atomic_write,
+    check_format,
+    check_output,
+    natural_key,
+    open_stack,
+    write_images,
+)
+
+if TYPE_CHECKING:
+    from mfif.alignment import Alignment
+    from mfif.kernels.runtime.jit import Array
 
 FORMAT_VERSION = 1
 
@@ -20,7 +34,7 @@ FORMAT_VERSION = 1
 @options.output("A folder for the aligned frames and transforms.json, or a .json file for the latter alone.")
 @options.reference
 @options.crop
-@click.option("--always", is_flag=True, help="Correct whatever is measured, and not only what is evident.")
+@click.option("--always", is_flag=True, help="Make any correction that helps, and not only clear ones.")
 @click.option(
     "--format", "suffix", type=click.Choice(["tif", "png", "jpg"]), default="tif", help="Of frames."
 )
@@ -40,12 +54,14 @@ def command(
     max_pixels: int,
     overwrite: bool,
     quiet: bool,
-    **given: Any,
+    reference: int | None,
+    always: bool,
+    device: str | None,
 ) -> None:
     """Register the frames of a stack without fusing them.
 
-    FILES are as for `mfif fuse`. Shift, rotation, focus breathing, exposure and white balance are matched to
-    the reference frame, which also fills the borders that a frame does not cover.
+    FILES are as for `mfif fuse`. Motion, exposure and white balance are matched to the reference frame, into
+    which a frame fades where it has no data. Hot pixels and dust are removed.
     """
     stack = open_stack(sources, focus_axis=focus_axis, max_pixels=max_pixels)
     table, paths = output, []
@@ -59,17 +75,16 @@ def command(
     for path in [table, *paths] if output.is_dir() else [output]:
         check_output(path, stack.inputs, overwrite=overwrite)
 
-    from mfif.alignment import align, common_area
+    from mfif.alignment import align
 
-    with options.progress(len(stack) + len(paths), "frame", quiet):
-        result = align(stack, **given)
-        area = common_area(result.transforms, stack.shape[1:]) if crop else ()
+    with options.progress(len(stack) + len(paths), "frame", quiet), without_notices():
+        result = align(stack, reference=reference, always=always, crop=crop, device=device)
 
-        def images() -> Iterator[tuple[Path, Any, Any]]:
+        def images() -> Iterator[tuple[Path, "Array", Metadata]]:
             for number, path in enumerate(paths):
                 yield (
                     path,
-                    result.frames[number][area],
+                    result.frames[number],
                     dataclasses.replace(stack.metadata(number), alpha=False),
                 )
 
@@ -77,6 +92,7 @@ def command(
         with atomic_write(table) as draft:
             draft.write_text(json.dumps(_describe(stack, result), indent=1), encoding="utf-8")
             write_images(images(), quality=quality)
+    tell([result.report], None, quiet)
 
 
 def _stems(stack: Stack) -> list[str]:
@@ -87,9 +103,9 @@ def _stems(stack: Stack) -> list[str]:
     return [f"frame_{number:0{len(str(len(stems)))}}" for number in range(len(stems))]
 
 
-def _describe(stack: Stack, result: Any) -> dict[str, Any]:
+def _describe(stack: Stack, result: "Alignment") -> dict[str, object]:
     rows, columns = result.area
-    values = zip(stack.names, result.transforms, result.gains, result.offsets, strict=True)
+    values = zip(stack.names, result.transforms, result.gains, result.offsets, result.report, strict=True)
     return {
         "format": FORMAT_VERSION,
         "mfif": mfif.__version__,
@@ -98,7 +114,13 @@ def _describe(stack: Stack, result: Any) -> dict[str, Any]:
         "height": stack.shape[1],
         "area": {"left": columns.start, "top": rows.start, "right": columns.stop, "bottom": rows.stop},
         "frames": [
-            {"name": name, "transform": matrix.tolist(), "gain": gain.tolist(), "offset": offset.tolist()}
-            for name, matrix, gain, offset in values
+            {
+                "name": name,
+                "transform": matrix.tolist(),
+                "gain": gain.tolist(),
+                "offset": offset.tolist(),
+                "done": dict(record.done),
+            }
+            for name, matrix, gain, offset, record in values
         ],
     }

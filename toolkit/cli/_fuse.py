@@ -12,7 +12,8 @@ import click
 
 import mfif
 from mfif.cli import _options as options
-from mfif.io import COLOUR_SPACES, is_zarr, open_series
+from mfif.cli._report import tell, without_notices
+from mfif.io import COLOUR_SPACES, check_distinct, check_output, is_zarr, open_series
 from mfif.jobs import MAPS, Job, check_one_burst, is_series, run_series
 
 
@@ -115,6 +116,7 @@ def fuse_arguments(
 @click.option("--index-map", type=options.PATH, help="Also write the frame that each pixel came from.")
 @click.option("--depth-map", type=options.PATH, help="Also write smoothed depth; see --depth-unit.")
 @click.option("--confidence-map", type=options.PATH, help="Also write how clear each decision was.")
+@click.option("--report", type=options.PATH, help="Also write what was done to each frame and why, as JSON.")
 @click.option("--layers", type=options.PATH, help="Also write a .tif with the aligned frames as layers.")
 @click.option(
     "--choice",
@@ -131,6 +133,7 @@ def fuse_arguments(
 def command(
     sources: tuple[str, ...],
     output: Path,
+    report: Path | None,
     layers: Path | None,
     choice: Path | None,
     tiles: bool | None,
@@ -174,14 +177,21 @@ def command(
         raise ValueError(
             f"--choice retouches one stack, but there are {len(stacks)} time points or positions"
         )
-    if is_series(stacks, output):
-        with _progress("frame", quiet) as progress:
-            run_series(job, stacks, progress)
-        return
-    if not one_stack:
-        check_one_burst(job.stack)
-    with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
-        job.run(progress)
+    if report:
+        check_distinct([*job.paths, report])
+        check_output(report, {*job.stack.inputs, *filter(None, [choice])}, overwrite=overwrite)
+    with without_notices():
+        if is_series(stacks, output):
+            with _progress("frame", quiet) as progress:
+                reports = run_series(job, stacks, progress)
+        else:
+            if not one_stack:
+                check_one_burst(job.stack)
+            job.check()
+            with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
+                job.save(fusion := job.fuse(progress, maps=bool(maps or report)))
+            reports = [fusion.report]
+    tell(reports, report, quiet)
 
 
 @contextlib.contextmanager

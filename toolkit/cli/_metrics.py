@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 
 import click
@@ -59,6 +60,13 @@ def command(
     paths = [path for path in io.find_images(sources) if path.resolve() not in others]
     reference = load(truth, "truth") if truth else None
     scores = score(load_sources(paths), load(fused, "fused"), metrics, reference, colour, data_range)
+
+    if io.read_header(fused, sys.maxsize)[0].software.startswith(io.ALIGNED):
+        click.echo(
+            f"{fused} was fused from aligned frames, so it scores lower against the sources as they are. "
+            "For scores to compare, fuse with --no-align.",
+            err=True,
+        )
 
     marks = stamp(colour)
     if format == "json":

@@ -9,6 +9,9 @@ CHANNEL_NAMES = ("c", "ch", "channel", "channels")
 COLOUR_NAMES = ("s", "rgb", "rgba", "sample", "samples", "colour", "color", "band")
 SERIES_NAMES = ("t", "time", "p", "position")
 
+SIZE_SLACK, SIZE_SLACK_SHARE = 16, 0.025
+"""Frames may differ by this many pixels, and this share of a side: developers round one crop differently."""
+
 
 class Unset(int):
     """A default that can be told from the same number passed on purpose."""
@@ -62,6 +65,12 @@ def check_channels_last(height: int, channels: int) -> None:
             f"the frames would have {height} rows and {channels} channels; pass channel_axis=1 if they are "
             "(Z, C, Y, X), or channel_axis=-1 if that is right"
         )
+
+
+def nearly_same_size(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Tell whether two (H, W[, C]) shapes differ by at most a few rows and columns, which alignment mends."""
+    sides = zip(a[:2], b[:2], strict=True)
+    return a[2:] == b[2:] and all(abs(x - y) <= min(SIZE_SLACK, SIZE_SLACK_SHARE * y) for x, y in sides)
 
 
 def axes_by_name(

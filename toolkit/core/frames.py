@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from mfif.core.arrays import as_image
-from mfif.core.axes import Unset, check_channels_last
+from mfif.core.axes import Unset, check_channels_last, nearly_same_size
 from mfif.core.levels import Levels
 from mfif.core.report import FrameRecord
 from mfif.core.source import Source, check_count
@@ -17,9 +17,6 @@ from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import read_ahead, thread_count
 
 T = TypeVar("T")
-
-SIZE_SLACK, SIZE_SLACK_SHARE = 16, 0.025
-"""Frames may differ by this many pixels, and this share of a side: developers round one crop differently."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,12 +62,6 @@ def visiting_order(count: int, reference: int | None) -> list[int]:
         raise ValueError(f"reference is {reference!r}, but there are {count} frames")
     reference %= count
     return [*range(reference, count), *range(reference - 1, -1, -1)]
-
-
-def nearly_same_size(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
-    """Tell whether two (H, W[, C]) shapes differ by at most a few rows and columns, which alignment mends."""
-    sides = zip(a[:2], b[:2], strict=True)
-    return a[2:] == b[2:] and all(abs(x - y) <= min(SIZE_SLACK, SIZE_SLACK_SHARE * y) for x, y in sides)
 
 
 def fitted(frame: Frame, size: tuple[int, ...]) -> Frame:

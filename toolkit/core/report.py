@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 import mfif
 from mfif.kernels.runtime.jit import Array
 
@@ -114,10 +116,17 @@ def summary(report: Sequence[FrameRecord]) -> str:
     return line and f"{line[0].upper()}{line[1:]}."
 
 
-def report_json(report: Sequence[FrameRecord], transforms: Array) -> str:
-    """Return a stack's records and its (N, 3, 3) transforms as JSON text."""
+def transforms_of(report: Sequence[FrameRecord]) -> Array:
+    """Return the (N, 3, 3) matrices that take (x, y, 1) in the uncropped result to each frame."""
+    corrections = (record.correction for record in report)
+    return np.array([c.transform if c and c.transform is not None else np.eye(3) for c in corrections])
+
+
+def report_json(*reports: Sequence[FrameRecord]) -> str:
+    """Return the records of a stack, or of each stack of a series, as JSON text."""
     frames = [
         {
+            "stack": stack,
             "number": record.number,
             "name": record.name,
             "share": record.share,
@@ -126,7 +135,10 @@ def report_json(report: Sequence[FrameRecord], transforms: Array) -> str:
             "done": dict(record.done),
             "notes": dict(record.notes),
         }
-        for record, transform in zip(report, transforms, strict=True)
+        for stack, report in enumerate(reports)
+        for record, transform in zip(report, transforms_of(report), strict=True)
     ]
-    whole = {"format": FORMAT_VERSION, "mfif": mfif.__version__, "summary": summary(report), "frames": frames}
-    return json.dumps(whole, indent=1)
+    line = summary([record for report in reports for record in report])
+    return json.dumps(
+        {"format": FORMAT_VERSION, "mfif": mfif.__version__, "summary": line, "frames": frames}, indent=1
+    )

@@ -37,6 +37,7 @@ from ._stack import open_series as open_series
 from ._stack import open_stack as open_stack
 from ._stack import open_stacks as open_stacks
 from ._stack import split_stacks as split_stacks
+from ._survey import ALIGNED as ALIGNED
 from ._survey import FUSED as FUSED
 from ._survey import MAP as MAP
 from ._survey import Survey as Survey

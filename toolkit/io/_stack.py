@@ -10,7 +10,7 @@ from typing import overload
 
 import numpy as np
 
-from mfif.core.axes import FIRST, LAST
+from mfif.core.axes import FIRST, LAST, nearly_same_size
 from mfif.core.source import Source, as_source
 from mfif.io._fields import plain_stem
 from mfif.io._hyperstack import mean_step
@@ -59,7 +59,10 @@ class Stack(Sequence[Array]):
         self.shape = (len(planes), *middle.shape(alpha=False))
         """(N, H, W) or (N, H, W, C)."""
         self.dtype = middle.dtype
-        self.tiled = all(plane.chunk and plane.orientation == 1 and not plane.alpha for plane in planes)
+        even = all(plane.stored_shape == middle.stored_shape for plane in planes)
+        self.tiled = even and all(
+            plane.chunk and plane.orientation == 1 and not plane.alpha for plane in planes
+        )
         """Whether `window` can be used."""
         self.chunk = middle.chunk or (1, *self.shape[1:3])
         """The frames, rows and columns that are stored together."""
@@ -323,7 +326,8 @@ def _thumbnail(plane: Plane) -> Array:
 
 
 def _check_alike(plane: Plane, model: Plane) -> None:
-    if plane.shape(alpha=False) != model.shape(alpha=False) or plane.dtype != model.dtype:
+    own, usual = plane.shape(alpha=False), model.shape(alpha=False)
+    if not (own == usual or (nearly_same_size(own, usual) and not plane.alpha)) or plane.dtype != model.dtype:
         seen = f"{plane.name} is {_layout(plane)}, but {model.name} is {_layout(model)}"
         raise ValueError(f"{seen}; all frames must match")
 

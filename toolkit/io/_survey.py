@@ -15,6 +15,7 @@ from mfif.io._read import read_header
 
 # The software tags by which earlier output is told from frames.
 FUSED, MAP = "mfif fused image", "mfif map"
+ALIGNED = f"{FUSED} of aligned frames"
 
 log = logging.getLogger("mfif.io")
 

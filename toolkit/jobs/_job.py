@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 import mfif
+from mfif.core.report import was_corrected
 from mfif.io import (
+    ALIGNED,
     FUSED,
     MAP,
     Metadata,
@@ -120,7 +122,8 @@ class Job:
     def results(self, fusion: Fusion) -> list[Result]:
         """Return the path, the values and the metadata of the image and of each map."""
         image = self._with_alpha(fusion) if self.metadata.alpha else fusion.image
-        results = [(self.output, image, self.metadata)]
+        mark = self.metadata.software.replace(FUSED, ALIGNED if was_corrected(fusion.report) else FUSED)
+        results = [(self.output, image, dataclasses.replace(self.metadata, software=mark))]
         for name, path in self.maps.items():
             values = self._map(fusion, name)
             known = self.metadata.for_map((*values.shape, 1)[2])

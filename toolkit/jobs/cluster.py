@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import mfif
+from mfif.core.report import summary
 from mfif.io import atomic_write, natural_key, remove_drafts
 from mfif.jobs._job import Job
 from mfif.jobs._resume import Outcome, resumed
@@ -120,17 +121,17 @@ def _fuse(name: str, job: Job) -> Outcome:
     if not os.environ.get("MFIF_NUM_THREADS"):  # A worker of the user's runs one task on each of its cores.
         os.environ["MFIF_NUM_THREADS"] = "1"
         thread_count.cache_clear()
-    start = time.perf_counter()
+    start, corrections = time.perf_counter(), ""
     try:
         job.output.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(left := resumed(name, job), Job):  # A worker may have died just after writing.
             with dask.config.set(scheduler="threads"):  # Tiles are computed within this task.
-                left.run()
+                corrections = summary(left.run().report)
         elif left.status == "failed":
             return left
     except Exception as error:
         return Outcome(name, "failed", " ".join(str(error).split()) or type(error).__name__)
-    return Outcome(name, "fused", seconds=round(time.perf_counter() - start, 3))
+    return Outcome(name, "fused", corrections, round(time.perf_counter() - start, 3))
 
 
 def _outcome(future: distributed.Future, name: str) -> Outcome:

@@ -10,7 +10,7 @@ import numpy as np
 from mfif.core.arrays import as_image
 from mfif.core.frames import Frame, visiting_order
 from mfif.core.levels import Levels
-from mfif.core.report import FrameRecord
+from mfif.core.report import FrameRecord, transforms_of
 from mfif.core.source import Source
 from mfif.kernels.devices import choose_backend
 from mfif.kernels.runtime.jit import Array
@@ -70,8 +70,7 @@ class FirstPass:
 
     def transforms(self) -> Array:
         """Return the (N, 3, 3) matrices from the uncropped result to each frame."""
-        corrections = (record.correction for record in LazyReport(self, len(self._frames)))
-        return np.array([c.transform if c and c.transform is not None else np.eye(3) for c in corrections])
+        return transforms_of(LazyReport(self, len(self._frames)))
 
     def _run(self) -> Survey:
         source, settings, shape = self._source, self._settings, self._frames.shape
