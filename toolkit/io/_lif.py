@@ -76,6 +76,8 @@ def _describe(image: "liffile.LifImageABC", layout: Hyperstack, stored_dtype: st
     count = layout.channel_count
     rgb = image.sizes.get("S") == count
     names: Sequence[str] = ("",) * count
+    if len(dyes := image.coords.get("C", ())) == count:  # liffile gives these from version 2026.4.11.
+        names = list(map(str, dyes))
     for axis, kind in _WAVELENGTHS.items():
         if image.sizes.get(axis) == count:
             names = [f"{kind} {wavelength * 1e9:.0f} nm" for wavelength in image.coords[axis]]

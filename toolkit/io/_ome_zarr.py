@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -121,29 +122,13 @@ def new_image(
     """Create an image for `times` frames of (H, W[, C]). Yield its finest level, then fill in the rest."""
     height, width, count = (*shape, 1)[:3]
     sizes = {axis: n for axis, n in (("t", times), ("c", count)) if n > 1} | {"y": height, "x": width}
-    scale = dict.fromkeys(sizes, 1.0)
-    units: dict[str, Any] = {}
-    if metadata.pixel_size:
-        scale |= dict(zip("xy", metadata.pixel_size, strict=True))
-        units |= dict.fromkeys("xy", "micrometer")
-    if metadata.time_step and times > 1:
-        scale["t"], units["t"] = metadata.time_step, "second"
-    chunks = {axis: CHUNK if axis in "yx" else 1 for axis in sizes}
-    blank = da.zeros(tuple(sizes.values()), dtype=dtype, chunks=tuple(chunks.values()))
-    name = metadata.image_name.replace("/", "_").strip(".") or "image"
-    image = ngff_zarr.NgffImage(blank, list(sizes), scale, dict.fromkeys(sizes, 0.0), "image", units)
-    factors = [
-        2**n for n in range(1, 32) if max(height, width) > CHUNK * 2 ** (n - 1) and min(height, width) >= 2**n
-    ]
-    method = ngff_zarr.Methods.DASK_BIN_SHRINK
-    pyramid = ngff_zarr.to_multiscales(image, factors, method, chunks, cache=False)
-    pyramid.metadata.name = name
-    pyramid.root_attributes = {NOTES: {"software": metadata.software or "mfif", "z_step": metadata.z_step}}
+    pyramid = _blank_pyramid(sizes, dtype, metadata)
     ngff_zarr.to_ome_zarr(path, pyramid, VERSION, metadata_only=True, consolidate_metadata=False)
     levels = [zarr.open_array(path / dataset.path, mode="r+") for dataset in pyramid.metadata.datasets]
     yield levels[0]
-    for finer, coarser in zip(levels, levels[1:], strict=False):  # noqa: RUF007
-        halved = da.coarsen(np.mean, da.from_zarr(finer), {finer.ndim - 2: 2, finer.ndim - 1: 2}, True)
+    for finer, coarser in itertools.pairwise(levels):
+        factors = {finer.ndim - 2: 2, finer.ndim - 1: 2}
+        halved = da.coarsen(np.mean, da.from_zarr(finer), factors, trim_excess=True)
         halved = halved if dtype.kind == "f" else halved.round()
         da.store(halved.astype(dtype).rechunk(coarser.chunks), coarser, lock=False)
     # Viewers need a window for each channel, and only now are the values known.
@@ -151,6 +136,32 @@ def new_image(
     group = zarr.open_group(path, mode="r+")
     listed: Any = group.attrs["ome"]
     group.attrs["ome"] = {**listed, "omero": dataclasses.asdict(_omero(metadata, first))}
+
+
+def _blank_pyramid(
+    sizes: Mapping[str, int], dtype: np.dtype, metadata: Metadata
+) -> ngff_zarr.NgffMultiscales:
+    scale = dict.fromkeys(sizes, 1.0)
+    units: dict[str, Any] = {}
+    if metadata.pixel_size:
+        scale |= dict(zip("xy", metadata.pixel_size, strict=True))
+        units |= dict.fromkeys("xy", "micrometer")
+    if metadata.time_step and "t" in sizes:
+        scale["t"], units["t"] = metadata.time_step, "second"
+    shorter, longer = sorted((sizes["y"], sizes["x"]))
+    factors = [1]
+    while longer > CHUNK * factors[-1] and shorter >= 2 * factors[-1]:
+        factors.append(2 * factors[-1])
+    chunks = {axis: CHUNK if axis in "yx" else 1 for axis in sizes}
+    blank = da.zeros(tuple(sizes.values()), dtype=dtype, chunks=tuple(chunks.values()))
+    image = ngff_zarr.NgffImage(blank, list(sizes), scale, dict.fromkeys(sizes, 0.0), axes_units=units)
+    method = ngff_zarr.Methods.DASK_BIN_SHRINK
+    pyramid = ngff_zarr.to_multiscales(image, factors[1:], method, chunks, cache=False)
+    pyramid.metadata.name = metadata.image_name or "image"
+    pyramid.root_attributes = {
+        NOTES: {"format": 1, "software": metadata.software or "mfif", "z_step": metadata.z_step}
+    }
+    return pyramid
 
 
 def _omero(metadata: Metadata, values: Array) -> "ngff_zarr.Omero":
@@ -168,8 +179,8 @@ def _omero(metadata: Metadata, values: Array) -> "ngff_zarr.Omero":
         start, end = window or (low, high if high > low else low + 1)
         least, most = (limits.min, limits.max) if limits else (min(low, start), max(high, end))
         colour = colour or metadata.default_colour(number, count)
-        window_ = ngff_zarr.OmeroWindow(float(least), float(most), float(start), float(end))
-        channels.append(ngff_zarr.OmeroChannel(bytes(colour).hex().upper(), window_, name))
+        levels = ngff_zarr.OmeroWindow(float(least), float(most), float(start), float(end))
+        channels.append(ngff_zarr.OmeroChannel(bytes(colour).hex().upper(), levels, name))
     return ngff_zarr.Omero(channels)
 
 
