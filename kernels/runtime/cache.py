@@ -56,7 +56,12 @@ def _checksum(key: str, content: bytes) -> bytes:
 
 
 def fingerprint(*roots: object) -> str:
-    """Digest functions with all the functions, classes and constants of this package that they can reach.
+    """Return a digest of the `description`."""
+    return hashlib.sha256(repr(description(*roots)).encode()).hexdigest()
+
+
+def description(*roots: object) -> list[object]:
+    """Describe functions with all the functions, classes and constants of this package that they can reach.
 
     It reads the objects that the compiler will read, not their source files, which may have changed since.
     """
@@ -81,7 +86,7 @@ def fingerprint(*roots: object) -> str:
                 for part in _parts(value, homes):
                     yield from describe(part)
 
-    return hashlib.sha256(repr(list(describe(roots))).encode()).hexdigest()
+    return list(describe(roots))
 
 
 def _package(value: object) -> str:

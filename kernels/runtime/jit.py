@@ -1,16 +1,28 @@
 """The one place that decides how kernels compile. Nothing compiles until its first call."""
 
+import contextlib
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, SupportsFloat, SupportsInt, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Iterator
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    NamedTuple,
+    SupportsFloat,
+    SupportsInt,
+    TypeAlias,
+    TypeVar,
+    cast,
+)
 
 import numba
 import numpy as np
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
+from mfif.kernels.runtime.cache import description
 from mfif.kernels.runtime.interrupts import interrupt_behind
-from mfif.kernels.runtime.numba_internals import dispatcher
+from mfif.kernels.runtime.numba_internals import Internal, dispatcher
 
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any dtype."""
@@ -89,14 +101,17 @@ class _Kernel:
         self.py_func, self.options = function, options
 
     @functools.cached_property
-    def for_python(self) -> Callable[..., object]:
+    def for_python(self) -> Internal:
         return dispatcher(self.py_func, self.options | {"nogil": True}, from_python=True)
 
     @functools.cached_property
-    def for_kernels(self) -> Callable[..., object]:
+    def for_kernels(self) -> Internal:
         return dispatcher(self.py_func, self.options, from_python=False)
 
     def __call__(self, *args: object, **kwargs: object) -> object:
+        if _dry_runs:
+            _dry_runs[-1].append(Call(self, tuple(map(numba.typeof, args))))
+            return True
         try:
             return self.for_python(*args, **kwargs)
         except SystemError as error:
@@ -107,6 +122,34 @@ class _Kernel:
     def __reduce__(self) -> str | tuple[type, tuple[object, ...]]:
         name = self.py_func.__qualname__  # Numba pickles what a kernel's closure holds.
         return (_Kernel, (self.py_func, self.options)) if "<locals>" in name else name
+
+
+class Call(NamedTuple):
+    """A call that a `dry_run` has noted."""
+
+    kernel: _Kernel
+    types: tuple[object, ...]
+
+    def size(self) -> int:
+        """Return a measure of how much code it reaches."""
+        return len(description(self.kernel))
+
+    def compile(self) -> None:
+        """Compile the kernel for this call, unless it is in the cache."""
+        self.kernel.for_python.compile(self.types)
+
+
+_dry_runs: list[list[Call]] = []
+
+
+@contextlib.contextmanager
+def dry_run() -> Iterator[list[Call]]:
+    """Note the calls to CPU kernels, from any thread, without making them. Each returns True."""
+    _dry_runs.append([])
+    try:
+        yield _dry_runs[-1]
+    finally:
+        _dry_runs.pop()
 
 
 @typeof_impl.register(_Kernel)
