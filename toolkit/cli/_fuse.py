@@ -14,7 +14,7 @@ import mfif
 from mfif.cli import _options as options
 from mfif.cli._report import tell, without_notices
 from mfif.io import COLOUR_SPACES, check_distinct, check_output, is_zarr, open_series
-from mfif.jobs import MAPS, Job, check_one_burst, is_series, run_series
+from mfif.jobs import MAPS, Job, check_one_burst, compiling_ahead, is_series, run_series
 
 
 def _compile(ctx: click.Context, param: click.Parameter, pattern: str | None) -> re.Pattern[str] | None:
@@ -182,13 +182,13 @@ def command(
         check_output(report, {*job.stack.inputs, *filter(None, [choice])}, overwrite=overwrite)
     with without_notices():
         if is_series(stacks, output):
-            with _progress("frame", quiet) as progress:
+            with compiling_ahead(job), _progress("frame", quiet) as progress:
                 reports = run_series(job, stacks, progress)
         else:
             if not one_stack:
                 check_one_burst(job.stack)
             job.check()
-            with _progress("tile" if job.in_tiles else "frame", quiet) as progress:
+            with compiling_ahead(job), _progress("tile" if job.in_tiles else "frame", quiet) as progress:
                 job.save(fusion := job.fuse(progress, maps=bool(maps or report)))
             reports = [fusion.report]
     tell(reports, report, quiet)

@@ -2,6 +2,7 @@
 
 from mfif.jobs._batch import Batch
 from mfif.jobs._bursts import check_one_burst, find_bursts
+from mfif.jobs._compile_ahead import compiling_ahead
 from mfif.jobs._job import MAPS, Job
 from mfif.jobs._resume import Outcome
 from mfif.jobs._series import fuse_files, is_series, run_series
@@ -12,6 +13,7 @@ __all__ = [
     "Job",
     "Outcome",
     "check_one_burst",
+    "compiling_ahead",
     "find_bursts",
     "fuse_files",
     "is_series",
