@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from mfif.kernels.domain_transform.edge_aware import edge_aware
 from mfif.kernels.fusion.decision import PLANES
+from mfif.kernels.fusion.restoration import INPUT_PLANES, OUTPUT_PLANES
 from mfif.kernels.runtime.backend import Backend
 from mfif.kernels.runtime.value_check import all_within
 from mfif.models.graph import STRIDE, EdgeAware, Map, Piece
 from mfif.models.sessions import load, provider_for
 
 YNET = Path(__file__).with_name("ynet.onnx")
+RESTORER = Path(__file__).with_name("restoration.onnx")
 LARGEST_SPARE = 600_000  # In pixels
 LARGEST_OUTPUT = 1e15  # Kernels square a network's output in float32, which ends at 3e38.
 
-_spare: dict[object, "Network"] = {}
+_spare: dict["Kind", tuple[object, "Network"]] = {}
 
 
 class Kind(NamedTuple):
@@ -26,22 +28,26 @@ class Kind(NamedTuple):
     name: str
     inputs: tuple[Map, ...]
     outputs: tuple[Map, ...]
+    margin: int
+    """The pixels that a tile needs on each side."""
 
 
-DECISION = Kind("Y-Net", (Map(PLANES, STRIDE),) * 2, (Map(1, STRIDE),))
+DECISION = Kind("Y-Net", (Map(PLANES, STRIDE),) * 2, (Map(1, STRIDE),), 160)
+RESTORATION = Kind("restoration", (Map(INPUT_PLANES, STRIDE),), (Map(OUTPUT_PLANES, STRIDE),), 80)
 
 
 @contextlib.contextmanager
 def borrow(
     backend: Backend, model: Path, height: int, width: int, kind: Kind = DECISION
 ) -> Iterator["Network"]:
-    """Lend a `Network`. The last small one is kept, as fresh memory would add a third to a small job."""
-    key = id(load(model, provider_for(backend), kind.name)[1]), type(backend), height, width, kind
-    network = _spare.pop(key, None) or Network(backend, model, height, width, kind)
+    """Lend a `Network`. The last small one of a kind is kept: fresh memory adds a third to a small job."""
+    key = id(load(model, provider_for(backend), kind.name)[1]), type(backend), height, width
+    made_for, network = _spare.pop(kind, (None, None))
+    if network is None or made_for != key:
+        network = Network(backend, model, height, width, kind)
     yield network
     if height * width <= LARGEST_SPARE:
-        _spare.clear()
-        _spare[key] = network
+        _spare[kind] = key, network
 
 
 class Network:

@@ -1,7 +1,5 @@
 """The formulas that make Y-Net's inputs and apply its output, shared by the CPU and CUDA."""
 
-from typing import Any
-
 from mfif.kernels.domain_transform.formulas import HALF, ONE, ZERO, Value
 from mfif.kernels.runtime.jit import float32, formula
 
@@ -12,7 +10,6 @@ THIRD = float32(1 / 3)
 
 # Beyond this logit a pixel is never blended. A sigmoid's tails would let each frame of a long stack dim it.
 CERTAIN = float32(1)
-CONFIDENCE_GAIN = float32(0.25)
 
 
 @formula
@@ -29,10 +26,10 @@ def detail(red: Value, green: Value, blue: Value, squares: Value) -> Value:
 
 
 @formula
-def locate(position: int, step: float, length: int) -> Any:
+def locate(position: int, step: float, length: int) -> tuple[int, int, float]:
     """Return the two k-fold reduced pixels around a full-size one, and the second's weight. `step` is 1/k."""
     place = max((float32(position) + HALF) * step - HALF, ZERO)
-    first = int(place)
+    first = min(int(place), length - 1)
     return first, min(first + 1, length - 1), place - float32(first)
 
 
@@ -46,10 +43,3 @@ def share(logit: float, contrast: float, slack: float) -> Value:
     lesser = HALF - HALF * abs(logit) / CERTAIN
     lesser = lesser - slack / contrast if lesser * contrast > slack else ZERO
     return ONE - lesser if logit > ZERO else lesser
-
-
-@formula
-def confidence(logit: float) -> Value:
-    """Map a logit to 0..1."""
-    size = abs(logit) * CONFIDENCE_GAIN
-    return size / (ONE + size * size) ** HALF

@@ -3,11 +3,11 @@
 Most pixels are decided beyond doubt, so they are handled in runs that are skipped or copied whole.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.fusion.decision import CERTAIN, confidence, locate, share
+from mfif.kernels.fusion.decision import CERTAIN, locate, share
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
 from mfif.kernels.runtime.jit import Array, float32, kernel
 from mfif.kernels.runtime.threads import parallel
@@ -16,13 +16,12 @@ RUN = 16
 
 
 class Composite(NamedTuple):
-    """The frames fused so far. The maps are (H, W), or empty if they are not wanted."""
+    """The frames fused so far. The index and the lead are (H, W), or empty if they are not wanted."""
 
-    image: Any
-    index: Any
-    lead: Any
+    image: Array
+    index: Array  # type: ignore[assignment]
+    lead: Array
     """The share of the frame that `index` names."""
-    confidence: Any
 
 
 @has_cuda_form
@@ -33,7 +32,6 @@ def begin(backend: Backend, frame: Array, number: int, maps: bool) -> Composite:
         frame.copy(),
         np.full(shape, number, np.int32),
         np.ones(shape, np.float32),
-        np.zeros(shape, np.float32),
     )
 
 
@@ -64,7 +62,6 @@ def _fold(
     image: Array,
     index: Array,
     lead: Array,
-    certainty: Array,
     frame: Array,
     number: int,
     valid: Array,
@@ -90,10 +87,6 @@ def _fold(
                 enlarged[x] = line[lefts[x]] + parts[x] * (line[rights[x]] - line[lefts[x]])
         row = enlarged if step < 1 else line
         old, new = image[y].reshape(-1), frame[y].reshape(-1)
-        if index.size:
-            for x in range(width):
-                if not len(valid) or valid[y, x]:
-                    certainty[y, x] = max(certainty[y, x], confidence(row[x]))
         if len(valid):
             for x in range(width):
                 row[x] = row[x] if valid[y, x] else -CERTAIN

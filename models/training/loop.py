@@ -235,6 +235,8 @@ class Trainer:
         """Go on from a `checkpoint`. Only the `ADJUSTABLE` settings may differ from its own."""
         if not isinstance(checkpoint, dict) or checkpoint.get("format") not in (1, CHECKPOINT_FORMAT):
             raise ValueError(f"the checkpoint is not in mfif's format 1 or {CHECKPOINT_FORMAT}")
+        if "network" in checkpoint["settings"]:
+            raise ValueError("the checkpoint is a restoration network's; pass --network restoration")
         for name, then in checkpoint["settings"].items():
             if name not in ADJUSTABLE and then != (now := getattr(self.settings, name)):
                 raise ValueError(f"the checkpoint was made with {name} {then}, not {now}; pass the same")

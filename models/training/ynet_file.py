@@ -38,8 +38,14 @@ def _convolutions(network: YNet) -> list[list[Conv]]:
     return [*groups, *([conv] for conv in network.decoder[0]), [head.logit, head.guide, head.sigma]]
 
 
-def _stored(model: onnx.ModelProto) -> list[tuple[Tensor, Tensor | None]]:
+def _read(path: Path) -> onnx.ModelProto:
+    graph.read(path)  # Checks the file's size and format
+    return onnx.load_model_from_string(path.read_bytes())
+
+
+def stored_convolutions(path: Path) -> list[tuple[Tensor, Tensor | None]]:
     """Return each convolution's weight and bias, once each, in the order that they first run."""
+    model = _read(path)
     tensors = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in model.graph.initializer}
     nodes = {node.input[1]: node.input[2:] for node in model.graph.node if node.op_type == "Conv"}
     return [(tensors[weight], tensors[bias[0]] if bias else None) for weight, bias in nodes.items()]
@@ -48,10 +54,9 @@ def _stored(model: onnx.ModelProto) -> list[tuple[Tensor, Tensor | None]]:
 @torch.no_grad()
 def load_ynet(path: Path) -> YNet:
     """Return the Y-Net that the ONNX file holds."""
-    graph.read(path)  # Checks the file's size and format
-    model = onnx.load_model_from_string(path.read_bytes())
+    model = _read(path)
     distances = [a.s.decode() for node in model.graph.node for a in node.attribute if a.name == "distance"]
-    network, stored = YNet(distances[0] if distances else "none"), iter(_stored(model))
+    network, stored = YNet(distances[0] if distances else "none"), iter(stored_convolutions(path))
     try:
         for group in _convolutions(network):
             weight, bias = next(stored)

@@ -194,5 +194,5 @@ def confocal(seed, sigma=2.0, peak=150):
 def test_confocal_spots_are_not_lost_to_empty_sections():
     frames, spots = confocal(0)
     kept = (fuse(frames)[spots[1:]] - 110.0) / (frames[spots] - 110.0)
-    assert kept.mean() > 0.9
-    assert kept.min() > 0.6
+    assert kept.mean() > 0.97
+    assert kept.min() > 0.85

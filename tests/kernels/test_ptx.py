@@ -30,7 +30,7 @@ def signatures(t):
     f2, i2 = array(float32, 2), array(numba.int32, 2)
     yield "fusion.network_input", lambda m: m._network_input, (array(t, 3), f2, int64, int64, int64, f4)
     settings = (int64, array(boolean, 2), boolean, f2, float32, int64, int64, float32, float32)
-    yield "fusion.fold", lambda m: m._fold, (array(t, 3), i2, f2, f2, array(t, 3), *settings)
+    yield "fusion.fold", lambda m: m._fold, (array(t, 3), i2, f2, array(t, 3), *settings)
     f1, f3 = array(float32, 1), array(float32, 3)
     yield "filters.guided", lambda m: m._multiply, (array(t, 3), array(t, 3), f1, array(numba.int32, 2), f3)
     yield "filters.guided", lambda m: m._apply, (f3, array(t, 3), f1, array(t, 3), float32)
@@ -49,7 +49,7 @@ def signatures(t):
     if t == float32:
         yield "filters.guided", lambda m: m._slide, (f3, int64, int64, float32, f3)
         yield "filters.guided", lambda m: m.fit_kernel(3, 3), (f3, array(numba.int32, 1), float32)
-        yield "fusion.fold", lambda m: m._begin, (i2, f2, f2, int64)
+        yield "fusion.fold", lambda m: m._begin, (i2, f2, int64)
         yield "domain_transform.recursive", lambda m: m._connect, (f5, int64, int64)
         yield "domain_transform.adjoint", lambda m: m._filter, (f4, f4, f4, f5, int64, int64)
         yield "domain_transform.adjoint", lambda m: m._undo, (f4, f4, f4, f5, int64, int64)

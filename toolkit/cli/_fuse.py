@@ -81,6 +81,12 @@ _FUSION_OPTIONS = (
         "--model", type=options.PATH, help="A Y-Net from `mfif train`, in place of the shipped one."
     ),
     click.option("--no-blend", is_flag=True, help="Take each of Y-Net's pixels from exactly one frame."),
+    click.option(
+        "--restore/--no-restore",
+        default=None,
+        help="Mend outlines, hairs and tone with a second network.  [default: for stacks of photographs]",
+    ),
+    click.option("--restoration-model", type=options.PATH, help="Restore with this file from `mfif train`."),
     options.device,
     options.quality,
     options.max_pixels,
@@ -97,7 +103,13 @@ def fusion_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def fuse_arguments(
-    settings: dict[str, Any], align: bool | None, model: Path | None, no_blend: bool, **direct: Any
+    settings: dict[str, Any],
+    align: bool | None,
+    model: Path | None,
+    no_blend: bool,
+    restore: bool | None,
+    restoration_model: Path | None,
+    **direct: Any,
 ) -> dict[str, Any]:
     """Turn the values of `fusion_options` into keyword arguments for `mfif.fuse`."""
     if taken := settings.keys() & {*direct, "align", "frames", "full_output"}:
@@ -105,6 +117,10 @@ def fuse_arguments(
     arguments = {**direct, **settings, "align": "auto" if align is None else align}
     if model:
         arguments["model"] = model.absolute()  # A cluster's workers have another working folder.
+    if restoration_model and restore is not False:
+        arguments["restore"] = restoration_model.absolute()
+    elif restore is not None:
+        arguments["restore"] = restore
     if no_blend:
         arguments["blend"] = False
     return arguments

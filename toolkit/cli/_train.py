@@ -14,15 +14,24 @@ from mfif.io import atomic_write, check_output
 
 if TYPE_CHECKING:
     from mfif.models.training.loop import Checkpoint, Trainer
+    from mfif.models.training.restorer_loop import Trainer as RestorerTrainer
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS = 1000
 RATE, FINE_TUNING_RATE = 0.006, 0.0005
+ONLY_FOR = {
+    "ynet": ("pairs", "size", "distance", "fluorescence", "close_ups", "reuse"),
+    "restoration": ("model",),
+}
 
 
 @click.command()
 @click.argument("photos", type=material.FOLDER, required=False)
 @options.output("The ONNX file to write. The checkpoint lies beside it, and ends in .ckpt.")
+@click.option(
+    "--network", type=click.Choice(["ynet", "restoration"]), default="ynet", help="Which of the two to train."
+)
+@click.option("--model", type=options.PATH, help="The Y-Net whose results restoration learns to mend.")
 @material.mattes
 @click.option(
     "--pairs", type=material.FOLDER, help="Also learn from real pairs: 01_a, 01_b, 01_truth and so on."
@@ -54,6 +63,8 @@ RATE, FINE_TUNING_RATE = 0.006, 0.0005
 def command(
     photos: Path | None,
     output: Path,
+    network: str,
+    model: Path | None,
     mattes: Path | None,
     pairs: Path | None,
     init: str | None,
@@ -64,33 +75,54 @@ def command(
     quiet: bool,
     **settings: Any,
 ) -> None:
-    """Train a Y-Net on scenes simulated from the sharp photographs in the folder PHOTOS.
+    """Train a network on scenes simulated from the sharp photographs in the folder PHOTOS.
 
     With --pairs, PHOTOS may be left out, and the pairs' truths take its place. Every tenth photograph and
     pair is kept out of training, and serves for the PSNR that is reported.
     """
     if photos is None and pairs is None:
         raise click.UsageError("Pass a folder of PHOTOS, --pairs, or both.")
-    if init and click.get_current_context().get_parameter_source("distance") is not ParameterSource.DEFAULT:
+    for name in ONLY_FOR["restoration" if network == "ynet" else "ynet"]:
+        if _is_given(name):
+            raise click.UsageError(f"--{name.replace('_', '-')} does not go with --network {network}.")
+    if init and _is_given("distance"):
         raise click.UsageError("The model of --init has its own distance; leave --distance out.")
     checkpoint = output.with_name(output.name + ".ckpt")
     check_output(output, overwrite=overwrite)
     if checkpoint.exists() and not (resume or overwrite):
         raise FileExistsError(f"{checkpoint} exists; pass --resume to go on from it, or --overwrite")
-    from mfif.models.runtime import YNET
-    from mfif.models.training.loop import Settings, Trainer
-    from mfif.models.training.ynet_file import load_ynet, save_ynet
+    from mfif.models.runtime import RESTORER, YNET
+    from mfif.models.training import loop, restorer_file, restorer_loop, ynet_file
 
-    chosen = Settings(rate=rate or (FINE_TUNING_RATE if init else RATE), **settings)
+    settings["rate"] = rate or (FINE_TUNING_RATE if init else RATE)
     saved = _read(checkpoint) if resume else None
-    start = load_ynet(YNET if init == "shipped" else Path(init)) if init else None
-    examples = material.load_pairs(pairs) if pairs else None
-    trainer = Trainer(material.load(photos, mattes, examples), chosen, device, init=start, examples=examples)
-    if saved is not None:
-        trainer.resume(saved)
-    _run(trainer, checkpoint, quiet)
+    start = (
+        None
+        if init is None
+        else {"ynet": YNET, "restoration": RESTORER}[network]
+        if init == "shipped"
+        else Path(init)
+    )
+    if network == "ynet":
+        chosen, ynet = loop.Settings(**settings), start and ynet_file.load_ynet(start)
+        examples = material.load_pairs(pairs) if pairs else None
+        trainer = loop.Trainer(
+            material.load(photos, mattes, examples), chosen, device, init=ynet, examples=examples
+        )
+        _run(trainer, saved, checkpoint, quiet)
+        with atomic_write(output) as draft:
+            ynet_file.save_ynet(trainer.network, draft)
+        return
+    own = restorer_loop.Settings(**{name: x for name, x in settings.items() if name not in ONLY_FOR["ynet"]})
+    restorer = start and restorer_file.load_restorer(start)
+    mender = restorer_loop.Trainer(material.load(photos, mattes), own, device, init=restorer, ynet=model)
+    _run(mender, saved, checkpoint, quiet)
     with atomic_write(output) as draft:
-        save_ynet(trainer.network, draft)
+        restorer_file.save_restorer(mender.network, draft)
+
+
+def _is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is not ParameterSource.DEFAULT
 
 
 def _read(checkpoint: Path) -> "Checkpoint":
@@ -102,7 +134,9 @@ def _read(checkpoint: Path) -> "Checkpoint":
         raise ValueError(f"{checkpoint} is not a checkpoint that `mfif train` wrote") from error
 
 
-def _run(trainer: "Trainer", checkpoint: Path, quiet: bool) -> None:
+def _run(
+    trainer: "Trainer | RestorerTrainer", saved: "Checkpoint | None", checkpoint: Path, quiet: bool
+) -> None:
     """Take the remaining steps, with a checkpoint every minute and at the end."""
     import torch
     from tqdm import tqdm
@@ -110,6 +144,8 @@ def _run(trainer: "Trainer", checkpoint: Path, quiet: bool) -> None:
     def scores() -> str:
         return ", ".join(f"{name} {score:.2f} dB" for name, score in trainer.validate().items())
 
+    if saved is not None:
+        trainer.resume(saved)
     steps, due = trainer.settings.steps, time.monotonic() + CHECKPOINT_SECONDS
     if trainer.fine_tuning and not quiet:
         click.echo(f"Before: {scores()}", err=True)

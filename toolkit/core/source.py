@@ -93,7 +93,10 @@ def shape_of(frames: object) -> tuple[int, ...] | None:
 
 
 def array_source(array: Any, axes: Axes, stack: Mapping[int, int]) -> Source:
-    """Return the stack of an array that lies at the indices `stack` along its series axes."""
+    """Return the stack of an array that lies at the indices `stack` along its series axes.
+
+    A lazy array must be Dask's, unless it is (N, H, W[, C]) already.
+    """
     count = array.shape[axes.focus]
     channel_axis = -1 if axes.channel is None else axes.frame_channel
     if not is_lazy(array):
@@ -101,9 +104,7 @@ def array_source(array: Any, axes: Axes, stack: Mapping[int, int]) -> Source:
         return Source(frames, count, channel_axis=channel_axis, thread_safe=isinstance(array, np.ndarray))
     order = [*stack, axes.focus, *axes.plane, *([] if axes.channel is None else [axes.channel])]
     if stack or order != sorted(order):
-        from mfif.tiling import as_dask
-
-        array = as_dask(array).transpose(order)[tuple(stack.values())]
+        array = array.transpose(order)[tuple(stack.values())]
     return Source(array, count, channel_axis=channel_axis, lazy=True)
 
 

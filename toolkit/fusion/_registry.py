@@ -3,14 +3,18 @@
 Method `name` is described by the record `METHOD` in module `_name`.
 """
 
+import contextlib
 import dataclasses
 import importlib
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 if TYPE_CHECKING:  # Listing the methods, as `mfif fuse --help` does, should not import Numba.
+    from mfif.kernels.fusion.evidence import Candidates
     from mfif.kernels.runtime.jit import Array
+
+T = TypeVar("T")
 
 METHODS = (
     "ynet",
@@ -31,6 +35,21 @@ METHODS = (
 )
 
 
+class Workspace(contextlib.ExitStack):
+    """Scratch memory that the runs on a stack's separate channels share. They never run at the same time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: dict[object, object] = {}
+
+    def hold(self, key: object, make: Callable[[], contextlib.AbstractContextManager[T]]) -> T:
+        """Enter ``make()`` the first time that `key` is asked for, and keep it until this is closed."""
+        if key not in self._held:
+            self._held[key] = self.enter_context(make())
+            self.callback(self._held.pop, key)
+        return cast(T, self._held[key])
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     """What the pipeline asks of any method."""
@@ -39,8 +58,9 @@ class Request:
     """Whether `index` and `confidence` are wanted. If not, a method may leave them None."""
     focus_channel: int | None = None
     """The one channel to decide on; None for all."""
-    workspace: dict[object, object] = dataclasses.field(default_factory=dict)
-    """Scratch memory, shared by the runs on a stack's separate channels. They never run at the same time."""
+    restore: bool | None = False
+    """Whether `candidates` are wanted; None for where frames are blended."""
+    workspace: Workspace = dataclasses.field(default_factory=Workspace)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,11 +73,17 @@ class Fused:
     """(H, W) int32: the `number` of the frame that gave the most to each pixel."""
     confidence: "Array | None" = None
     """(H, W) float32 from 0, where the frames look alike, to 1."""
+    best_focus: "Array | None" = None
+    """(H, W) float32: where between the frames the focus measure peaks, if the method knows."""
+    candidates: "Candidates | None" = None
+    """What restoration works from, if it was asked for."""
 
     def with_arrays(self, change: Callable[["Array"], "Array"]) -> "Fused":
         """Return this result with `change` applied to its image and to each of its maps."""
-        index, confidence = (None if x is None else change(x) for x in (self.index, self.confidence))
-        return dataclasses.replace(self, image=change(self.image), index=index, confidence=confidence)
+        index, confidence, best_focus = (
+            None if x is None else change(x) for x in (self.index, self.confidence, self.best_focus)
+        )
+        return Fused(change(self.image), index, confidence, best_focus)
 
 
 class Reach(NamedTuple):
@@ -83,6 +109,8 @@ class Method:
     devices: tuple[str, ...] = ("cpu",)
     sized_options: Callable[[tuple[int, ...]], Mapping[str, object]] = lambda shape: {}
     """The defaults that depend on a whole frame's shape, which a tile cannot tell."""
+    restorable: bool = False
+    """Whether it can gather what restoration needs."""
 
     def check_options(self, name: str, options: Mapping[str, object]) -> None:
         """Raise for an option that method `name` does not have."""

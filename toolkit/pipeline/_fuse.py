@@ -7,7 +7,7 @@ from mfif.core.axes import FIRST, LAST, axes_by_position
 from mfif.core.source import Source, as_source, check_count, shape_of
 from mfif.pipeline._result import Fusion
 from mfif.pipeline._series import fuse_series, fuse_xarray, is_xarray
-from mfif.pipeline._settings import Progress, Settings
+from mfif.pipeline._settings import Progress, Restore, Settings
 from mfif.pipeline._stages import fuse_whole
 
 
@@ -25,6 +25,7 @@ def fuse(
     focus_channel: int | None = None,
     separate_channels: bool | None = None,
     progress: Progress | None = None,
+    restore: Restore = None,
     **options: object,
 ) -> Any:
     """Merge frames focused at different depths into one sharp image.
@@ -61,6 +62,10 @@ def fuse(
     progress : callable, optional
         Called as ``progress(done, total)`` after each frame, or each tile of a lazy result. `total` is None
         for an iterator. If it raises, the call stops.
+    restore : bool or path, optional
+        Whether a second network mends Y-Net's composite with the light of all frames: the band beside
+        outlines, hairs and uneven tone. By default it does where frames are blended and hold colours, unless
+        they are a microscope's Z stack. A path names a model that ``mfif train --network restoration`` wrote.
     **options
         The method's own. Y-Net's are `model`, the path of a file that `mfif train` wrote; `blend`, whether
         to mix frames where the decision is close (by default in stacks, but not in pairs); and `reduction`,
@@ -91,12 +96,13 @@ def fuse(
         focus_channel,
         separate_channels,
         progress,
+        restore,
     )
     if is_xarray(frames):
         result = fuse_xarray(frames, axis, channel_axis, settings, _fuse_stack)
     elif isinstance(axis, str) or isinstance(channel_axis, str):
         raise ValueError("only an xarray's axes have names; pass axis and channel_axis as numbers")
-    elif (shape := shape_of(frames)) and len(shape) > 3:
+    elif (shape := shape_of(frames)) and len(shape) >= 3:
         axes = axes_by_position(shape, axis, channel_axis)
         result = fuse_series(frames, axes, settings, _fuse_stack)
     else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mfif.core.axes import COLOUR_NAMES, FOCUS_NAMES, Axes, are_colour_names, axes_by_name
-from mfif.core.source import Source, array_source
+from mfif.core.source import Source, array_source, is_lazy
 from mfif.kernels.runtime.backend import on_gpu
 from mfif.kernels.runtime.jit import Array
 from mfif.pipeline._result import Fusion
@@ -27,6 +27,10 @@ def is_xarray(frames: object) -> bool:
 
 def fuse_series(array: Any, axes: Axes, settings: Settings, fuse: FuseStack, **known: Any) -> Fusion:
     """Fuse each stack of an array, and join the results along its other axes. `known` goes into `Source`."""
+    if is_lazy(array):
+        from mfif.tiling import as_dask
+
+        array = as_dask(array)
     sources = [dataclasses.replace(array_source(array, axes, at), **known) for at in axes.stacks(array.shape)]
     if not axes.series:
         return fuse(sources[0], settings)

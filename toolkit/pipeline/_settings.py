@@ -1,12 +1,14 @@
 """The arguments of `mfif.fuse`, checked once and handed to every stage."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping
 from typing import Literal
 
 from mfif.fusion import Method, find_method
 
 Progress = Callable[[int, int | None], object]
+Restore = bool | str | os.PathLike[str] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Settings:
     focus_channel: int | None
     separate_channels: bool | None
     progress: Progress | None
+    restore: Restore
 
     def __post_init__(self) -> None:
         self.method.check_options(self.method_name, self.options)
@@ -32,6 +35,12 @@ class Settings:
             raise ValueError(f"separate_channels is {self.separate_channels!r}; pass True, False or None")
         if self.separate_channels and self.focus_channel is not None:
             raise ValueError("focus_channel decides for all channels; leave it or separate_channels out")
+        if not isinstance(self.restore, str | os.PathLike) and self.restore not in (None, True, False):
+            raise ValueError(f"restore is {self.restore!r}; pass True, False, None or the path of a model")
+        if self.restore and not self.method.restorable:
+            raise ValueError(
+                f"restoration mends Y-Net's composite, not {self.method_name}'s; leave restore out"
+            )
         if self.device == "cuda":
             self.require_cuda()
 
@@ -45,6 +54,12 @@ class Settings:
             raise ValueError(
                 f"method {self.method_name} has no CUDA path; pass NumPy arrays, and leave device out"
             )
+
+    def restores(self, photographs: bool) -> bool | None:
+        """Tell whether to restore; None for if the frames are blended. Measurements are left as they are."""
+        if self.restore is None:
+            return None if photographs else False
+        return bool(self.restore)
 
     def separates(self, channels: int, colours: bool) -> bool:
         """Tell whether that many channels are fused one by one."""

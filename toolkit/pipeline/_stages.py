@@ -1,16 +1,19 @@
 """The stages on frames in memory: source, corrections, method, restoration, result."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
+import os
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from mfif.core.frames import Frame, drained, read_frames
 from mfif.core.report import FrameRecord
 from mfif.core.source import Source
-from mfif.fusion import Fused, Request
+from mfif.fusion import Fused, Request, Workspace
 from mfif.kernels.runtime.backend import CPU, Backend
 from mfif.kernels.runtime.jit import Array
 from mfif.pipeline._channels import fuse_each_channel
@@ -43,26 +46,38 @@ def fuse_corrected(frames: Iterator[Frame], source: Source, settings: Settings) 
             if settings.progress:
                 settings.progress(len(seen), source.count)
 
-    with contextlib.closing(noted()) as stream:
+    with contextlib.closing(noted()) as stream, Workspace() as workspace:
         first = [next(stream)]
         backend, ndim, channels = first[0].backend, first[0].ndim, first[0].pixels.shape[2]
         if backend is not CPU:
             settings.require_cuda()
-        request = Request(settings.maps, settings.focus_channel)
+        colours = source.holds_colours(channels)
+        separate = settings.separates(channels, colours)
+        restore = settings.restores(colours and not separate and not source.from_stage)
+        request = Request(settings.maps, settings.focus_channel, restore, workspace)
 
         def fuse(frames: Iterator[Frame]) -> Fused:
             return settings.method.fuse(frames, request, **settings.options)
 
         again = itertools.chain(drained(first), stream)
-        separate = settings.separates(channels, source.holds_colours(channels))
         parts = fuse_each_channel(fuse, again, channels) if separate else [fuse(again)]
 
+    parts = [_restored(part, backend, settings) for part in drained(parts)]
     records, matrices = zip(*(seen[number] for number in sorted(seen)), strict=True)
     transforms = np.array(matrices)
     if settings.crop:
         window, transforms = cropped(transforms, parts[0].image.shape)
         parts = [part.with_arrays(functools.partial(_within, backend, window)) for part in parts]
     return _result(parts, backend, source.channel_axis if ndim == 3 else None, transforms, records)
+
+
+def _restored(fused: Fused, backend: Backend, settings: Settings) -> Fused:
+    if fused.candidates:
+        from mfif.models.restoration import RESTORER, restore
+
+        model = settings.restore if isinstance(settings.restore, str | os.PathLike) else RESTORER
+        restore(backend, fused.image, fused.candidates, Path(model))
+    return dataclasses.replace(fused, candidates=None)
 
 
 def cropped(transforms: Array, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], Array]:

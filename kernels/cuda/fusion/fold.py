@@ -5,7 +5,7 @@ import numpy as np
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel, rounded
 from mfif.kernels.domain_transform.formulas import ONE, ZERO, step
-from mfif.kernels.fusion.decision import CERTAIN, confidence, locate, share
+from mfif.kernels.fusion.decision import CERTAIN, locate, share
 from mfif.kernels.fusion.fold import Composite
 from mfif.kernels.runtime.jit import DeviceArray, float32
 
@@ -13,17 +13,17 @@ from mfif.kernels.runtime.jit import DeviceArray, float32
 def begin(gpu: Gpu, frame: DeviceArray, number: int, maps: bool) -> Composite:
     """See `mfif.kernels.fusion.fold.begin`."""
     shape = frame.shape[:2] if maps else (1, 0)
-    composite = Composite(gpu.copy(frame), gpu.empty(shape, np.int32), gpu.empty(shape), gpu.empty(shape))
+    composite = Composite(gpu.copy(frame), gpu.empty(shape, np.int32), gpu.empty(shape))
     if maps:
         gpu.launch_2d(_begin, shape, *composite[1:], number)
     return composite
 
 
 @gpu_kernel
-def _begin(index: DeviceArray, lead: DeviceArray, certainty: DeviceArray, number: int) -> None:
+def _begin(index: DeviceArray, lead: DeviceArray, number: int) -> None:
     x, y = cuda.grid(2)
     if y < index.shape[0] and x < index.shape[1]:
-        index[y, x], lead[y, x], certainty[y, x] = number, ONE, ZERO
+        index[y, x], lead[y, x] = number, ONE
 
 
 def fold(
@@ -48,7 +48,6 @@ def _fold(
     image: DeviceArray,
     index: DeviceArray,
     lead: DeviceArray,
-    certainty: DeviceArray,
     frame: DeviceArray,
     number: int,
     valid: DeviceArray,
@@ -82,7 +81,6 @@ def _fold(
         else:
             image[y, x, c] = rounded(step(float32(image[y, x, c]), float32(frame[y, x, c]), weight), top)
     if index.size:
-        certainty[y, x] = max(certainty[y, x], confidence(value))
         remaining = lead[y, x] * (ONE - weight)
         lead[y, x] = max(weight, remaining)
         if weight > remaining:
