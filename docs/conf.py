@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import mfif
@@ -49,8 +50,8 @@ def for_users(module: str, manual: str) -> list[str]:
     ]
 
 
-def write_reference() -> None:
-    """Write a page for each module, from which autosummary writes one for each name."""
+def write_reference() -> Iterator[str]:
+    """Write and yield a page for each module, from which autosummary writes one for each name."""
     manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
     shutil.rmtree(DOCS / "reference", ignore_errors=True)
     (DOCS / "reference").mkdir()
@@ -59,6 +60,7 @@ def write_reference() -> None:
         lines += [".. autosummary::", "   :toctree: names", "   :signatures: none", ""]
         lines += [f"   {name}" for name in for_users(module, manual)]
         (DOCS / f"reference/{module}.rst").write_text("\n".join(lines) + "\n", "utf-8")
+        yield f"reference/{module}.rst"
 
 
-write_reference()
+autosummary_generate = list(write_reference())
