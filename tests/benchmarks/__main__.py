@@ -13,8 +13,8 @@ SUITES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).pare
 
 def measure(case, seconds):
     """Return how far a case stands above its target, and its line of the table."""
-    ours, *peer = race(*filter(None, (case.ours, case.peer)), seconds=seconds)
-    line = f"{case.name:<58}{ours * 1e3:>10.2f} ms"
+    ours, *peer = race(*filter(None, (case.ours, case.peer)), seconds=seconds, rest=case.rest)
+    line = f"{case.name:<66}{ours * 1e3:>10.2f} ms"
     if not peer:
         return math.inf, line
     ratio = peer[0] / ours
@@ -33,7 +33,7 @@ def main(suites, texts, seconds):
             if all(text in case.name for text in texts):
                 rows.append(measure(case, seconds))
                 click.echo(rows[-1][1], err=True)
-    click.echo(f"\n{'worst gap first':<58}{'mfif':>13}{'peer':>13}")
+    click.echo(f"\n{'worst gap first':<66}{'mfif':>13}{'peer':>13}")
     for _, line in sorted(rows, key=lambda row: row[0]):
         click.echo(line)
 

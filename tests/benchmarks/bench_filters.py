@@ -82,4 +82,7 @@ def races(image, white):
 def cases():
     for label, image, white in images():
         for name, ours, peer, target, peer_name in races(image, white):
-            yield Case(f"{name} {label}", ours, peer, peer_name, 1 if label.startswith("64²") else target)
+            case = Case(f"{name} {label}", ours, peer, peer_name, 1 if label.startswith("64²") else target)
+            yield case
+            if label.startswith(("520²", "1080p")) and label.endswith("uint8"):
+                yield case.rested(target)

@@ -49,7 +49,10 @@ def trial_fusion(device: str) -> tuple["Array", "Array"]:
 def gpu_obstacle(capability: tuple[int, int], versions: dict[str, str]) -> str | None:
     """Fuse on the GPU, and return the remedy if that fails. cuDNN loads only at the first convolution."""
     if "onnxruntime-gpu" not in versions:
-        return f"This ONNX Runtime has no CUDA provider: pip uninstall onnxruntime, then {EXTRA}"
+        return (
+            "This ONNX Runtime has no CUDA provider: pip uninstall onnxruntime, then "
+            'pip install "onnxruntime-gpu[cuda,cudnn]"'
+        )
     try:
         ours, expected = trial_fusion("cuda")
     except MemoryError:
