@@ -101,7 +101,7 @@ def bounded_sigmas(raw: Tensor, reach: float) -> Tensor:
 class EdgeAware(nn.Module):
     """The edge-aware layer of Wang et al. (2023), which smooths feature maps but not across their edges.
 
-    One 1×1 convolution of the input gives σs and σr for each pixel, and another the guide.
+    One 1×1 convolution of the input gives σs and σr for each pixel, and the guide.
 
     Parameters
     ----------
@@ -134,13 +134,16 @@ class EdgeAware(nn.Module):
         super().__init__()
         if not LEAST_SIGMA < reach < math.inf:
             raise ValueError(f"reach is {reach}; pass more than {LEAST_SIGMA} pixels")
-        self.guide = nn.Conv2d(channels, guide_channels, 1, bias=False)  # Only its differences count.
-        self.sigma = nn.Conv2d(channels, 2, 1)
+        self.projection = nn.Conv2d(channels, guide_channels + 2, 1)
         self.reach, self.iterations, self.distance = reach, iterations, distance
 
     def forward(self, x: Tensor) -> Tensor:
-        sigmas = bounded_sigmas(self.sigma(x).float(), self.reach)
-        return recursive_filter(x, self.guide(x), sigmas, self.iterations, self.distance)
+        return recursive_filter(x, *self.guide_and_sigmas(x), self.iterations, self.distance)
+
+    def guide_and_sigmas(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the (N, G, H, W) guide that the layer makes of `x`, and its (N, 2, H, W) σs and σr."""
+        guide, raw = self.projection(x).float().split([self.projection.out_channels - 2, 2], 1)
+        return guide, bounded_sigmas(raw, self.reach)
 
     def extra_repr(self) -> str:
         return f"reach={self.reach}, iterations={self.iterations}, distance={self.distance!r}"
