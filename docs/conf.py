@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from sphinx.application import Sphinx
+
 import mfif
 
 DOCS = Path(__file__).parent
@@ -21,7 +23,7 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
 templates_path = ["templates"]
 exclude_patterns = ["templates"]
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False  # Types such as "list of paths" are prose, not links.
 # Docstrings list their papers as footnotes, without citing them in the text.
 suppress_warnings = ["ref.footnote"]
 
@@ -46,6 +48,7 @@ def for_users(module: str, manual: str) -> list[str]:
         name
         for name, member in members
         if name in getattr(imported, "__all__", own)
+        and (imported is mfif or member is not getattr(mfif, name, None))
         and (">>>" in (member.__doc__ or "") or re.search(rf"[`.]{name}[`(]", manual))
     ]
 
@@ -61,6 +64,16 @@ def write_reference() -> Iterator[str]:
         lines += [f"   {name}" for name in for_users(module, manual)]
         (DOCS / f"reference/{module}.rst").write_text("\n".join(lines) + "\n", "utf-8")
         yield f"reference/{module}.rst"
+
+
+def keep_colons(app: object, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
+    """Give an attribute an empty type, or Napoleon would take the words before its first colon for one."""
+    if kind in ("attribute", "property") and lines:
+        lines[0] = f": {lines[0]}"
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", keep_colons, priority=400)
 
 
 autosummary_generate = list(write_reference())
