@@ -1,6 +1,7 @@
 """Each `pixelwise` kernel that a fusion runs compiles for an H100, with the arguments that it was given."""
 
 import re
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -24,6 +25,9 @@ def test_compiles_to_ptx_without_float64_arithmetic(dtype, monkeypatch):
 
     from mfif.kernels.cuda.runtime.pixelwise import grid_kernel
 
+    # Compiling a called function asks for the current GPU.
+    card = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: card)
     calls, run = {}, pixelwise.__call__
 
     def noted(kernel, backend, shape, *args):
