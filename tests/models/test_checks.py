@@ -7,7 +7,7 @@ import pytest
 import mfif
 from mfif.kernels.runtime.backend import CPU
 from mfif.models import graph, sessions
-from mfif.models.runtime import DECISION, YNET, Kind, Network
+from mfif.models.runtime import DECISION, YNET, Network
 from tests.models.edits import FRAMES, outcome
 
 SHIPPED = sorted(YNET.parent.glob("*.onnx"))
@@ -79,7 +79,7 @@ def test_a_shipped_model_passes_the_checks_that_it_is_spared(path, tmp_path):
 
 def test_a_model_of_another_kind_is_refused():
     with pytest.raises(ValueError, match="is not a denoising model: it has other inputs or outputs"):
-        Network(CPU, YNET, 16, 16, Kind("denoising", DECISION.inputs[:1], DECISION.outputs))
+        Network(CPU, YNET, 16, 16, DECISION._replace(name="denoising", inputs=DECISION.inputs[:1]))
 
 
 @pytest.mark.parametrize(
