@@ -1,4 +1,4 @@
-"""Real stacks from files to a file, as whole processes, beside Shine Stacker and enfuse.
+"""Real stacks from files to a file, as whole processes, beside focusweave, Shine Stacker and enfuse.
 
 ``python -m tests.benchmarks.bench_stacks`` prints each one's peak memory, and ours for 20 and 300 frames.
 """
@@ -12,7 +12,8 @@ from pathlib import Path
 from tests.benchmarks import stackers
 from tests.benchmarks.timing import Case
 
-STACKS = "pcb", "micro-connector", "micro-algae"
+# With the lead wanted over focusweave. On small stacks, start-up is much of the time.
+STACKS = {"pcb": 2, "micro-connector": 2, "micro-algae": 2, "amber-flies": 1.2, "phone-bucket": 1.2}
 
 
 def frames(stack):
@@ -21,6 +22,8 @@ def frames(stack):
 
 def peers():
     """Yield the name and function of each peer that is installed."""
+    if stackers.has_focusweave():
+        yield "focusweave", stackers.focusweave
     if stackers.has_shine():
         yield "Shine Stacker", stackers.shine
     if stackers.has_enfuse():
@@ -45,10 +48,11 @@ def cases():
     with tempfile.TemporaryDirectory() as folder:
         for stack in STACKS:
             ours = runnable(stackers.ours, frames(stack), folder)
-            yield Case(f"process {stack} alone", ours)
+            if not any(peers()):
+                yield Case(f"process {stack} alone", ours)
             for name, peer in peers():
                 # enfuse does not align, so somewhat more than its time is allowed.
-                target = 1 / 1.3 if name == "enfuse" else 3
+                target = {"enfuse": 1 / 1.3, "focusweave": STACKS[stack]}.get(name, 3)
                 yield Case(
                     f"process {stack} beside {name}",
                     ours,

@@ -1,6 +1,6 @@
 """Focus stackers as whole processes, from a list of files to one file.
 
-The peers are Debian's `enfuse`, and Shine Stacker in an environment of its own, whose interpreter
+The peers are focusweave from PyPI, Debian's `enfuse`, and Shine Stacker in an environment of its own, whose interpreter
 `MFIF_SHINE_PYTHON` names. Each function returns the peak memory of its process in bytes.
 """
 
@@ -27,6 +27,10 @@ def has_enfuse():
     return shutil.which("enfuse") is not None
 
 
+def has_focusweave():
+    return shutil.which("focusweave") is not None
+
+
 def has_shine():
     return bool(os.environ.get("MFIF_SHINE_PYTHON"))
 
@@ -40,6 +44,11 @@ def enfuse(files, output):
     """Run enfuse with the usual focus-stacking weights. It does not align."""
     weights = "--exposure-weight=0", "--saturation-weight=0", "--contrast-weight=1", "--hard-mask"
     return _run("enfuse", *weights, "-o", output, *files)
+
+
+def focusweave(files, output):
+    """Run focusweave with its defaults, which align. It reads the whole folder that holds `files`."""
+    return _run("focusweave", Path(files[0]).parent, "--output", output)
 
 
 def shine(files, output, align=True):
