@@ -66,14 +66,15 @@ def write_reference() -> Iterator[str]:
         yield f"reference/{module}.rst"
 
 
-def keep_colons(app: object, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
-    """Give an attribute an empty type, or Napoleon would take the words before its first colon for one."""
-    if kind in ("attribute", "property") and lines:
-        lines[0] = f": {lines[0]}"
+def swap_colons(app: object, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
+    """Hide an attribute's colons, or bring them back. Napoleon takes the words before one for a type."""
+    if kind in ("attribute", "property"):
+        lines[:] = [line.translate(str.maketrans(":∶", "∶:")) for line in lines]
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("autodoc-process-docstring", keep_colons, priority=400)
+    for priority in (400, 600):  # before and after Napoleon
+        app.connect("autodoc-process-docstring", swap_colons, priority)
 
 
 autosummary_generate = list(write_reference())
