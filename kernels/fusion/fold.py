@@ -9,7 +9,7 @@ import numpy as np
 
 from mfif.kernels.fusion.decision import CERTAIN, locate, share
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, kernel
+from mfif.kernels.runtime.jit import Array, float32, lean_kernel, uint32
 from mfif.kernels.runtime.threads import parallel
 
 RUN = 16
@@ -51,20 +51,40 @@ def fold(
 
     The channels `deciding` give the contrast for `decision.share`. An infinite `slack` only selects.
     """
-    valid = np.empty((0, 0), bool) if valid is None else valid
+    mask = np.empty((0, 0), bool) if valid is None else valid
     settings = logit, float32(1 / reduction), deciding.start, deciding.stop, float32(slack)
-    arguments = *composite, frame, number, valid, *settings
-    parallel(_fold, len(frame), *arguments, cost=frame.shape[1])
+    image, index, lead = composite
+    height, width, _ = frame.shape
+    rows = image.reshape(height, -1), frame.reshape(height, -1)
+
+    def band(start: int, stop: int) -> None:
+        room = _Rows(*np.empty((3, max(width, logit.shape[1])), np.float32), *np.empty((2, width), np.uint32))
+        _fold(*rows, index, lead, number, mask, room, *settings, start, stop)
+
+    parallel(band, height, cost=width)
 
 
-@kernel
+class _Rows(NamedTuple):
+    """One thread's scratch space."""
+
+    line: Array
+    """The reduced logit at a row."""
+    enlarged: Array
+    parts: Array
+    """With `lefts` and `rights`, what `locate` says of each column."""
+    lefts: Array
+    rights: Array
+
+
+@lean_kernel
 def _fold(
     image: Array,
+    frame: Array,
     index: Array,
     lead: Array,
-    frame: Array,
     number: int,
     valid: Array,
+    room: _Rows,
     logit: Array,
     step: float,
     first_deciding: int,
@@ -73,33 +93,33 @@ def _fold(
     start: int,
     stop: int,
 ) -> None:
-    _, width, depth = frame.shape
-    line, enlarged = np.empty(logit.shape[1], np.float32), np.empty(width, np.float32)
-    lefts, rights, parts = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.float32)
+    """Fold rows of (H, W·C) images."""
+    line, enlarged, parts, lefts, rights = room
+    width, reduced = len(lefts), logit.shape[1]
+    depth = frame.shape[1] // width
     for x in range(width):
-        lefts[x], rights[x], parts[x] = locate(x, step, len(line))
-    for y in range(start, stop):
+        lefts[x], rights[x], parts[x] = locate(x, step, reduced)
+    for y in range(uint32(start), uint32(stop)):
         upper, lower, part = locate(y, step, len(logit))
-        for x in range(len(line)):
+        for x in range(reduced):
             line[x] = logit[upper, x] + part * (logit[lower, x] - logit[upper, x])
         if step < 1:
             for x in range(width):
                 enlarged[x] = line[lefts[x]] + parts[x] * (line[rights[x]] - line[lefts[x]])
         row = enlarged if step < 1 else line
-        old, new = image[y].reshape(-1), frame[y].reshape(-1)
         if len(valid):
             for x in range(width):
                 row[x] = row[x] if valid[y, x] else -CERTAIN
         for first in range(0, width, RUN):
-            run = range(np.uint32(first), np.uint32(min(first + RUN, width)))
+            run = range(uint32(first), uint32(min(first + RUN, width)))
             votes = 0
             for x in run:
                 votes += (row[x] >= CERTAIN) - (row[x] <= -CERTAIN)
             if votes == -RUN:
                 continue
             if votes == RUN:
-                for i in range(np.uint32(first * depth), np.uint32((first + RUN) * depth)):
-                    old[i] = new[i]
+                for i in range(uint32(first * depth), uint32((first + RUN) * depth)):
+                    image[y, i] = frame[y, i]
                 if index.size:
                     for x in run:
                         index[y, x], lead[y, x] = number, 1
@@ -108,15 +128,15 @@ def _fold(
                 weight = float32(row[x] > 0)
                 if abs(row[x]) < CERTAIN:
                     contrast = float32(0)
-                    for c in range(first_deciding, end_deciding):
-                        contrast = max(contrast, abs(float32(frame[y, x, c]) - float32(image[y, x, c])))
+                    for i in range(uint32(x * depth + first_deciding), uint32(x * depth + end_deciding)):
+                        contrast = max(contrast, abs(float32(frame[y, i]) - float32(image[y, i])))
                     weight = share(row[x], contrast, slack)
                 if weight == 0:
                     continue
                 rounding = 0.5 if image.itemsize <= 2 else 0.0  # Only integers are that narrow.
-                for c in range(depth):
-                    mixed = image[y, x, c] + weight * (np.float64(frame[y, x, c]) - image[y, x, c]) + rounding
-                    image[y, x, c] = frame[y, x, c] if weight == 1 else mixed
+                for i in range(uint32(x * depth), uint32((x + 1) * depth)):
+                    mixed = image[y, i] + weight * (np.float64(frame[y, i]) - image[y, i]) + rounding
+                    image[y, i] = frame[y, i] if weight == 1 else mixed
                 if index.size:
                     lead[y, x] *= 1 - weight
                     if weight > lead[y, x]:

@@ -4,13 +4,11 @@ Rows are mixed into planar sums that stay in cache. The channel count and the re
 lengths, so they are constants and the loops vectorise.
 """
 
-from typing import Any
-
 import numpy as np
 
 from mfif.kernels.fusion.decision import PLANES, compress, detail
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, kernel
+from mfif.kernels.runtime.jit import Array, Constant, float32, lean_kernel, uint32
 from mfif.kernels.runtime.threads import parallel
 
 
@@ -23,58 +21,58 @@ def network_input(
     `mix` is (4, C): what each channel adds to red, green and blue, and then each channel's mean.
     `origin` is the first block's row and column, counted in blocks of `reduction` pixels.
     """
-    constants = (0,) * frame.shape[2], (0,) * reduction
-    cost = planes.shape[3] * reduction**2 * 3
-    parallel(_network_input, planes.shape[2], frame, mix, *origin, planes[0], *constants, cost=cost)
+    rows, width = frame.reshape(len(frame), -1), planes.shape[3]
+    weights = tuple(map(tuple, mix.T))  # Unlike an array's, a tuple's values stay in registers.
+
+    def band(start: int, stop: int) -> None:
+        sums = tuple(np.empty((PLANES, width * reduction), np.float32))
+        _network_input(rows, weights, *origin, planes[0], sums, (0,) * reduction, start, stop)
+
+    parallel(band, planes.shape[2], cost=width * reduction**2 * 3)
 
 
-@kernel
+@lean_kernel
 def _network_input(
     frame: Array,
-    mix: Array,
+    weights: tuple[tuple[float, ...], ...],
     top: int,
     left: int,
     planes: Array,
-    channels: Any,
-    block: Any,
+    sums: tuple[Array, ...],
+    block: Constant,
     start: int,
     stop: int,
 ) -> None:
-    depth, side, width = len(channels), len(block), planes.shape[2]
-    real = min(frame.shape[1] - left * side, width * side)
-    sums = np.empty((PLANES, width * side), np.float32)
-    reds, greens, blues, squares = sums[0], sums[1], sums[2], sums[3]
-    mix = mix.copy()  # A new array cannot overlap the sums, so its values stay in registers.
-    average = float32(1 / side**2)
-    for y in range(start, stop):
-        sums[:] = 0
+    depth, side, width = len(weights), len(block), planes.shape[2]
+    real = min(frame.shape[1] // depth - left * side, width * side)
+    reds, greens, blues, squares = sums
+    average, zero = float32(1 / (side * side)), float32(0)
+    for y in range(uint32(start), uint32(stop)):
+        for x in range(uint32(real)):
+            reds[x] = greens[x] = blues[x] = squares[x] = zero
         for k in range(side):
-            row = frame[min((top + y) * side + k, len(frame) - 1), left * side :].reshape(-1)
-            for x in range(real):
-                red = green = blue = float32(0)
+            row, first = uint32(min((top + y) * side + k, len(frame) - 1)), np.uint64(left * side * depth)
+            for x in range(uint32(real)):
+                red = green = blue = zero
                 for c in range(depth):
-                    value = float32(row[x * depth + c] - mix[3, c])
-                    red, green, blue = (
-                        red + value * mix[0, c],
-                        green + value * mix[1, c],
-                        blue + value * mix[2, c],
-                    )
+                    to_red, to_green, to_blue, mean = weights[c]
+                    value = float32(frame[row, first + np.uint64(x * depth + c)] - mean)
+                    red, green, blue = red + value * to_red, green + value * to_green, blue + value * to_blue
                 reds[x] += red
                 greens[x] += green
                 blues[x] += blue
                 squares[x] += red * red + green * green + blue * blue
-        for plane in range(PLANES):
-            line, means = sums[plane], planes[plane, y]
-            line[real:] = line[real - 1]
-            for x in range(width):
-                total = float32(0)
+        for plane, line in enumerate(sums):
+            for x in range(real, width * side):
+                line[x] = line[real - 1]
+            for x in range(uint32(width)):
+                total = zero
                 for k in range(side):
-                    total += line[x * side + k]
-                means[x] = total * average
-        r, g, b, details = planes[0, y], planes[1, y], planes[2, y], planes[3, y]
-        for x in range(width):
-            details[x] = detail(r[x], g[x], b[x], details[x]) if side > 1 else 0
+                    total += line[np.uint64(x * side + k)]
+                planes[plane, y, x] = total * average
+        for x in range(uint32(width)):
+            red, green, blue = planes[0, y, x], planes[1, y, x], planes[2, y, x]
+            planes[3, y, x] = detail(red, green, blue, planes[3, y, x]) if side > 1 else zero
         for plane in range(3):
-            means = planes[plane, y]
-            for x in range(width):
-                means[x] = compress(means[x])
+            for x in range(uint32(width)):
+                planes[plane, y, x] = compress(planes[plane, y, x])
