@@ -43,7 +43,7 @@ SPANS = {
     "total_variation.strength": Span(0.003, 1, power=1),
     "weighted_least_squares.strength": Span(0.01, 30),
 }
-"""By the setting's name, or by the filter's too. Any other spans a decade on each side of its default."""
+"""By the setting's name, or by the filter's too. One not listed spans a decade around its default."""
 
 
 class Slider(NamedTuple):

@@ -26,7 +26,7 @@ from mfif.napari._result_layers import BESIDE, Result, ResultLayers
 LEFT_BUTTON = 1
 NAME_PIXELS = 120
 CLICK_PIXELS = 4
-"""How far on the screen the pointer may slip in a click. Any further is a drag."""
+"""How far on the screen the pointer may slip in a click. More is a drag."""
 
 
 class MouseEvent(Protocol):

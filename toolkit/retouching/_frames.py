@@ -1,4 +1,4 @@
-"""Any frame of a fused stack, as the fusion saw it, in memory that does not grow with their number."""
+"""Each frame of a fused stack, as the fusion saw it, in memory that does not grow with their number."""
 
 import threading
 from collections.abc import Iterable
