@@ -155,6 +155,22 @@ def _twitching(stage: Stage) -> Arrangement:
     return Arrangement(ground, depth, [body, limbs._replace(twitch=stage.sampler.log_uniform(1.5, 8))])
 
 
+def _cut_outs(stage: Stage) -> Arrangement:
+    """Crisp photographs before one another, with many outlines: what restoration has most to learn from."""
+    sampler = stage.sampler
+
+    def photograph() -> Tensor:
+        return sampler.cut(stage.material.photos, sampler.uniform(0.7, 1.2), upright=0.8) ** GAMMA
+
+    body = shapes.outline(sampler, stage.material.mattes, sampler.chance(0))
+    wires = shapes.strands(sampler, sampler.log_uniform(1.5, 10), sampler.uniform(0, 12)) * sampler.chance(
+        0.5
+    )
+    layers = [Layer(photograph() * x, x, stage.depth(0, far)) for x, far in ((body, 0.45), (wires, 0.1))]
+    blur = sampler.uniform(2, 14) * stage.magnify * (1 if stage.focus.shape[1] == 2 else 1.4)
+    return Arrangement(photograph(), stage.slope(0), layers, blur)
+
+
 KINDS = {
     "textures": Kind(_textures, 2),
     "glints": Kind(_glints, 5),
@@ -163,6 +179,7 @@ KINDS = {
     "bristles": Kind(_bristles, 4),
     "drift": Kind(_limbs, 0.5, drift=1),
     "twitch": Kind(_twitching, 0.5),
+    "cut-outs": Kind(_cut_outs, 0, drift=0),  # Only restoration asks for these.
 }
 
 

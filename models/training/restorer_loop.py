@@ -34,6 +34,8 @@ SIDES = {1: 192, 2: 288, 3: 384}  # A scene's side at each reduction
 REDUCTIONS = 1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 3  # One a round, in turn
 FIRST_SCENES, POOL = 200, 3000  # The scenes before the first step, and the most that are kept
 PAIRS, CLEAN = 0.3, 0.35  # Shares of the scenes. Without noise, small faults stand out for learning.
+KINDS = {"photographs": 28, "cut-outs": 28, "slides": 6, "fluorescence": 1, "textures": 6, "glints": 7}
+KINDS |= {"fibres": 7, "filaments": 5, "bristles": 4, "drift": 7, "twitch": 1}  # In percent
 LEAST_ERROR = (1 / 255) ** 2  # Smaller errors are not worth learning from.
 
 
@@ -66,6 +68,15 @@ def _moved(generator: torch.Generator, images: Tensor) -> Tensor:
     return F.grid_sample(images, grid, "bicubic", "border", align_corners=False).clamp(0, 1)
 
 
+def _tinted(generator: torch.Generator, frames: Tensor) -> Tensor:
+    """Give (F, 3, S, S) frames uneven tints that cancel in their mean, as a coloured haze out of focus does."""
+    sampler = Sampler(generator, 1, frames.shape[-1])
+    steps = Sampler(generator, len(frames), 1).normal(1, 1, 1).cumsum(0)
+    steps = (steps - steps.mean()) / (steps.max() - steps.min())
+    tint = sampler.normal(3, 1, 1) + 0.5 * sampler.smooth(200, 3)
+    return frames * (1 + steps * tint * sampler.log_uniform(0.015, 0.09))
+
+
 def example(material: Material, seed: int, reduction: int, ynet: Path | None = None) -> Example:
     """Simulate and fuse one scene.
 
@@ -73,12 +84,13 @@ def example(material: Material, seed: int, reduction: int, ynet: Path | None = N
     """
     generator, chance = torch.Generator().manual_seed(seed), random.Random(seed)
     count = 2 if chance.random() < PAIRS else round(3 * (7 if reduction == 1 else 4) ** chance.random())
-    scene = render(
-        generator, material, 1, SIDES[reduction], count, reduction, 0.03, close_ups=0.3, attainable=True
-    )
+    (kind,) = chance.choices(list(KINDS), list(KINDS.values()))
+    scene = render(generator, material, 1, SIDES[reduction], count, reduction, kind=kind, attainable=True)
     ideal, truths = scene.ideal[0], scene.truth.expand(count, -1, -1, -1)
     if chance.random() < 0.2:
         ideal, truths = _moved(generator, torch.cat([ideal, truths], 1)).split(3, 1)
+    if chance.random() < (0.6 if kind in ("drift", "filaments", "slides") else 0.06):
+        ideal = _tinted(generator, ideal)
     captured = (
         ideal.clamp(0, 1) if chance.random() < CLEAN else capture(generator, ideal[None], steady=True)[0]
     )
@@ -125,7 +137,7 @@ def loss(image: Tensor, composite: Tensor, truth: Tensor, emphasis: Tensor, caut
     tone, plain = F.avg_pool2d(error, 4), F.avg_pool2d(truth, 4)
     steps = (tone.diff(dim=axis).square() / (1 + (100 * plain.diff(dim=axis)).square()) for axis in (2, 3))
     seams = sum(_size(squares, LEAST_ERROR / 100) for squares in steps)
-    return 4 * (after + caution * (after - before).relu() + 0.15 * seams).mean()
+    return 4 * (after + caution * (after - before).relu() + 0.3 * seams).mean()
 
 
 class Trainer:
