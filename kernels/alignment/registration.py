@@ -146,7 +146,7 @@ def _fit(tiles: Array, design: Array, targets: Array, prior: Array, values: Arra
             errors += weight * tiles[n, PRIORITY] * error
             total += weight * tiles[n, PRIORITY] * (xx + yy)
             # The sharpest tiles choose the motion. All that agree with it then make it exact.
-            weight *= tiles[n, PRIORITY] if step < 4 else 1.0
+            weight *= tiles[n, PRIORITY] if step < 3 else 1.0
             for i in range(count):
                 p = weight * (xx * design[n, 0, i] + xy * design[n, 1, i])
                 q = weight * (xy * design[n, 0, i] + yy * design[n, 1, i])

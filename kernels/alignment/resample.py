@@ -124,7 +124,7 @@ def fade(
 ) -> DeviceArray:
     """Fade `image` into `reference` as float32 `opacity` falls from 1 to 0. Return where it is above 0.
 
-    There the channels that the boolean `kept` marks stay as they are.
+    The channels that the boolean `kept` marks stay as they are.
     """
     valid = np.ones(image.shape[:2], bool)
     _fade(image, *opacity, reference, kept, float32(0.5 * (image.dtype.kind == "u")), valid)
@@ -281,7 +281,7 @@ def _fade(
                     if weight == 0:
                         valid[y, x] = False
                         for k in range(uint32(channels)):
-                            image[y, x, k] = reference[y, x, k]
+                            image[y, x, k] = image[y, x, k] if kept[k] else reference[y, x, k]
                     elif weight < 1:
                         for k in range(uint32(channels)):
                             mixed = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k]))

@@ -70,11 +70,34 @@ def tilted(count, shape=(120, 160), *, seed=0, channels=3, blur=6, breathing=0, 
     return frames, np.array(transforms), develop(blurs[0][MARGIN:-MARGIN, MARGIN:-MARGIN])
 
 
+def swaying(seed, drift=0):
+    """Return the frames of a subject before leaves that are never sharp and sway, and its transforms."""
+    rng, shape = np.random.default_rng(seed), (184, 224)
+    cover = 1.0 * (np.hypot(*np.ogrid[-92:92, -112:112]) < 34)[..., None]
+    subject, leaves = cover * texture(seed, shape) ** 2.2, defocus(texture(seed + 99, shape) ** 2.2, 9)
+    transforms = np.array([similarity((120, 160), shift=(drift * k, 0)) for k in range(-2, 3)])
+    frames = []
+    for radius, transform in zip((3, 1.5, 0, 1.5, 3), transforms, strict=True):
+        behind = photograph(leaves, similarity((120, 160), shift=rng.normal(0, 3, 2)))
+        front, opacity = (photograph(defocus(layer, radius), transform) for layer in (subject, cover))
+        frames.append(develop(front + (1 - opacity) * behind))
+    return frames, transforms
+
+
+def resampled(frame, x, y):
+    """Return an 8-bit frame's values at (x, y)."""
+    planes = [
+        ndimage.map_coordinates(plane / 1, [y, x], mode="reflect") for plane in frame.transpose(2, 0, 1)
+    ]
+    return np.rint(np.dstack(planes)).clip(0, 255).astype(np.uint8)
+
+
 def corner_error(found, true, shape):
     """Return how far the worst corner of any frame lands from where it should."""
     height, width = shape[:2]
     corners = np.array([[0, width - 1] * 2, [0, 0, height - 1, height - 1], [1] * 4])
-    return np.linalg.norm((np.asarray(found) - true) @ corners, axis=-2).max()
+    a, b = np.asarray(found) @ corners, true @ corners
+    return np.linalg.norm(a / a[..., 2:, :] - b / b[..., 2:, :], axis=-2).max()
 
 
 def psnr(image, truth):

@@ -74,8 +74,8 @@ def test_the_command_writes_frames_and_transforms(stack, folder):
 
 def test_the_command_crops_and_keeps_the_given_order(stack, folder):
     assert run("in/z3.png", "in/z2.png", "in/z1.png", "-o", "out", "--crop", "--format", "png").exit_code == 0
-    expected = mfif.align(stack[0][2::-1])
-    np.testing.assert_array_equal(mfif.io.imread("out/frame_0.png"), expected.frames[0][expected.area])
+    expected = mfif.align(stack[0][2::-1], crop=True)
+    np.testing.assert_array_equal(mfif.io.imread("out/frame_0.png"), expected.frames[0])
 
 
 def test_the_command_can_write_the_transforms_alone(folder):

@@ -34,7 +34,8 @@ def test_corners_land_within_a_fraction_of_a_pixel(unsteady):
 def test_an_unsteady_stack_fuses_nearly_as_well_as_a_still_one(unsteady):
     frames, _, truth = unsteady
     area = mfif.align(frames).area  # Outside it, the frame that was sharp saw nothing.
-    moved, still = (psnr(mfif.fuse(stack)[area], truth[area]) for stack in (frames, tilted(9)[0]))
+    results = mfif.fuse(frames, crop=True), mfif.fuse(tilted(9)[0])[area]
+    moved, still = (psnr(result, truth[area]) for result in results)
     assert moved > still - 1.5
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 import mfif
 from mfif.alignment import aligned
 from mfif.core.frames import read_frames
-from mfif.core.source import as_source
-from tests.alignment.stacks import defocus, develop, texture, tilted
+from mfif.core.source import Source, as_source
+from tests.alignment import still
+from tests.alignment.stacks import defocus, develop, swaying, texture, tilted
 
 Y, X = np.indices((120, 160))[..., None]
 
@@ -70,26 +71,48 @@ def test_checks_that_are_sharp_in_opposite_halves(period, radius):
     assert untouched([np.where(X < 80, checks, soft), np.where(X < 80, soft, checks)])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_confocal_slices_in_which_nuclei_fade_in_and_out(seed):
-    rng = np.random.default_rng(seed)
-    places = rng.uniform((0, 0, 6), (120, 160, 14), (20, 3))
-    nuclei = [(defocus(500.0 * (np.hypot(Y - y, X - x) < 8), 1.5), z) for y, x, z in places]
-    slices = [sum(nucleus * np.exp(-((z - focus) ** 2) / 10) for nucleus, z in nuclei) for focus in range(21)]
-    assert untouched(rng.poisson(np.array(slices) + 3).astype(np.uint16))
+@pytest.mark.parametrize("make", [still.pattern, still.shapes])
+def test_patterns_and_plain_shapes(make):
+    assert [seed for seed in range(60) if not untouched(make(seed))] == []
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_confocal_slices_that_share_no_specks(seed):
-    rng = np.random.default_rng(seed)
-    slices = [defocus(20000.0 * (rng.random(X.shape) < 5e-4), 3) for _ in range(3)]
-    assert untouched(rng.poisson(np.array(slices) + 20).astype(np.uint16))
+def test_confocal_slices():
+    assert [seed for seed in range(16) if not untouched(still.sections(seed))] == []
 
 
-@pytest.mark.parametrize("seed", [7, 16, 57])
-def test_burnt_out_shapes_beside_a_frame_that_is_all_blur(seed):
-    light = np.where(texture(seed, (20, 20), 1) > 0.5, 4, 0.1).repeat(10, 0).repeat(10, 1)
-    assert untouched([develop(defocus(light * texture(seed, (200, 200), 1), radius)) for radius in (22, 0)])
+def test_burnt_out_shapes_beside_a_frame_that_is_all_blur():
+    def pair(seed):
+        light = np.where(texture(seed, (20, 20), 1) > 0.5, 4, 0.1).repeat(10, 0).repeat(10, 1)
+        light = light * texture(seed, (200, 200), 1)
+        return [develop(defocus(light, radius)) for radius in (22, 0)]
+
+    assert [seed for seed in range(60) if not untouched(pair(seed))] == []
+
+
+def test_a_still_subject_before_a_background_that_sways():
+    assert [seed for seed in range(10) if not untouched(swaying(seed)[0])] == []
+
+
+def test_values_from_a_stage_are_never_rescaled():
+    frames = tilted(5, channels=1, flicker=0.5)[0]
+    assert not untouched(frames)
+    assert untouched(Source(frames, 5, from_stage=True))
+
+
+@pytest.mark.parametrize(("shake", "moved"), [(0.1, False), (4, True)])
+def test_a_stage_is_moved_only_on_overwhelming_evidence(shake, moved, rng):
+    frames = [
+        frame + rng.normal(0, 4, frame.shape) for frame in tilted(3, channels=1, blur=2, shake=shake)[0]
+    ]
+    assert untouched(Source(frames, 3, from_stage=True)) != moved
+
+
+def test_real_fluorescence_as_files_and_as_arrays(data):
+    for path in sorted(data.glob("microscopy/fluorescence/*.tif")):
+        stack = mfif.io.open_stack(path)
+        array = np.array(list(stack))
+        channels = np.moveaxis(array, -1, 0) if array.ndim == 4 else []
+        assert all(map(untouched, [stack, array, *channels])), path.name
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 4), st.integers(0, 99))

@@ -88,7 +88,8 @@ def corrected(
 ) -> Frame:
     """Return a `mended` frame brought into line with the reference.
 
-    Where it has no data it shows `reference`, which may be any corrected frame. For a tile, that starts at the row and column `corner` of the whole, and `frame` at `origin`.
+    Where it has no data it shows `reference`, which may be any corrected frame. For a tile, that starts
+    at the row and column `corner` of the whole, and `frame` at `origin`.
     """
     backend, size, channels = frame.backend, reference.pixels.shape[:2], reference.pixels.shape[2]
     motion, opacity = motion_of(correction), _opacity(correction, size, corner)
@@ -116,7 +117,7 @@ def corrected(
 
 
 def stand_in(number: int, before: Frame, reference: Frame) -> Frame:
-    """Return what a frame shows where it has no data: the one before it, if that is its neighbour in focus."""
+    """Return what a frame shows where it has no data: the one before it, if that is its neighbour."""
     return before if abs(before.number - number) == 1 else reference
 
 

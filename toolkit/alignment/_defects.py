@@ -38,7 +38,7 @@ def find_defects(
     new_hot = _hot_pixels(frames[0], frames[-1], motion)
     width = frames[0].shape[1]
     every = np.array(sorted({*(hot @ [width, 1]).tolist(), *(new_hot @ [width, 1]).tolist()}), np.intp)
-    every_dust = _dust(frames, views[0], views[-1], motion, list(dust), new_hot)
+    every_dust = _dust(frames, views[0], views[-1], motion, list(dust))
     if len(every) == len(hot) and len(every_dust) == len(dust):
         return known
     return Defects(np.column_stack(np.divmod(every, width)), tuple(every_dust))
@@ -47,10 +47,6 @@ def find_defects(
 def repaired(image: Array, defects: Defects, corner: Size = (0, 0)) -> Array:
     """Return a copy of an image, or of the part that starts at `corner`, with its defects smoothed over."""
     out, size = image.copy(), image.shape[:2]
-    places = defects.hot - corner
-    places = places[((places >= 0) & (places < size)).all(axis=1)]
-    ring = np.sort(_around(image, places, HOT_REACH * RING), axis=1)
-    out[tuple(places.T)] = ring[:, len(RING) // 2]
     for top, left, transmission in defects.dust:
         start = np.subtract((top, left), corner)
         first, last = np.maximum(start, 0), np.minimum(start + transmission.shape, size)
@@ -59,6 +55,10 @@ def repaired(image: Array, defects: Defects, corner: Size = (0, 0)) -> Array:
             share = transmission[tuple(map(slice, first - start, last - start))][..., None]
             values = np.where(share < OPAQUE, _ground(part), part / np.maximum(share, OPAQUE))
             part[:] = values if out.dtype.kind == "f" else np.rint(values).clip(0, np.iinfo(out.dtype).max)
+    places = defects.hot - corner
+    places = places[((places >= 0) & (places < size)).all(axis=1)]
+    ring = np.sort(_around(out, places, HOT_REACH * RING), axis=1)
+    out[tuple(places.T)] = ring[:, len(RING) // 2]
     return out
 
 
@@ -143,9 +143,7 @@ def _specks(image: Array, least: float) -> tuple[Array, Array]:
     return np.column_stack(places)[inner], which[inner]
 
 
-def _dust(
-    frames: list[Array], first: View, last: View, motion: Motion, found: list[Shadow], hot: Array
-) -> list[Shadow]:
+def _dust(frames: list[Array], first: View, last: View, motion: Motion, found: list[Shadow]) -> list[Shadow]:
     levels = list(zip(first.pyramid(LINEAR), last.pyramid(LINEAR), strict=True))[:3]
     for level, (a, b) in reversed(list(enumerate(levels))):
         unit, places = first.factor * 2**level, _dips(b)
@@ -153,12 +151,12 @@ def _dust(
         shifts = _shifts(motion, centres)
         stay = _stays(a[..., None], b[..., None], places, shifts / unit, DUST_REACH)
         for centre in centres[stay & (np.hypot(*shifts.T) > LEAST_SHIFT)]:
-            if len(found) < MOST_DUST and not _is_known(centre, found, hot, unit):
+            if len(found) < MOST_DUST and not _is_known(centre, found):
                 found += _shadow(frames, centre, (DUST_REACH + 1) * unit)
     return found
 
 
-def _is_known(centre: Array, shadows: list[Shadow], hot: Array, unit: int) -> bool:
+def _is_known(centre: Array, shadows: list[Shadow]) -> bool:
     for top, left, transmission in shadows:
         row, column = centre - (top, left)
         if (
@@ -167,7 +165,7 @@ def _is_known(centre: Array, shadows: list[Shadow], hot: Array, unit: int) -> bo
             and transmission[row, column] != 1
         ):
             return True
-    return bool((abs(hot - centre).max(axis=1) <= unit).any())
+    return False
 
 
 def _dips(image: Array) -> Array:
@@ -201,6 +199,8 @@ def _shadow(frames: list[Array], centre: Array, reach: int) -> list[Shadow]:
     if (ground := _ground(patch)).min() <= 0:
         return []
     transmission = (patch / ground)[..., 0].astype(np.float32)
+    if (1 - transmission > (1 - transmission.min()) / 4).sum() <= (HOT_REACH + 1) ** 2:  # A dead pixel
+        return []
     depth = 1 - smooth(transmission)
     rim = np.concatenate([depth[0], depth[-1], depth[:, 0], depth[:, -1]])
     # Outside the shadow, the measurement is only noise and the scene's own shading.

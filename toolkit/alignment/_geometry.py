@@ -115,3 +115,15 @@ def warp_image(image: Array, motion: Motion) -> Array:
 def laplacian(image: Array) -> Array:
     """Return the Laplacian inside an image's rim."""
     return image[1:-1, :-2] + image[1:-1, 2:] + image[:-2, 1:-1] + image[2:, 1:-1] - 4 * image[1:-1, 1:-1]
+
+
+def grown(mask: Array, steps: int) -> Array:
+    """Return a boolean mask with `steps` more pixels all around."""
+    for _ in range(steps):
+        tall = mask.copy()
+        tall[1:] |= mask[:-1]
+        tall[:-1] |= mask[1:]
+        mask = tall.copy()
+        mask[:, 1:] |= tall[:, :-1]
+        mask[:, :-1] |= tall[:, 1:]
+    return mask

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.alignment._area import covered_columns
-from mfif.alignment._geometry import Motion, laplacian
+from mfif.alignment._geometry import Motion, grown, laplacian
 from mfif.alignment._view import GAMMA, View
 from mfif.kernels.runtime.jit import Array
 
@@ -67,9 +67,8 @@ class Thumbnail(NamedTuple):
 
 def overlap(first: Thumbnail, second: Thumbnail) -> Array:
     """Return where two thumbnails both have data, less a rim."""
-    both = first.seen & second.seen
-    inner = np.zeros_like(both)
-    inner[1:-1, 1:-1] = both[1:-1, 1:-1] & both[:-2, 1:-1] & both[2:, 1:-1] & both[1:-1, :-2] & both[1:-1, 2:]
+    inner = ~grown(~(first.seen & second.seen), 1)
+    inner[[0, -1]] = inner[:, [0, -1]] = False
     return inner
 
 

@@ -26,6 +26,8 @@ SPREADS = np.array([0.05, 0.02, 0.1, 0.1, 0.03, 0.01, 0.01, 0.02, 0.02])
 """How far each parameter may be expected to lie from its guess, with lengths in half diagonals."""
 SIMILARITY, HOMOGRAPHY, GROWTH = 5, 9, 4
 """How many parameters the two models have, and which one says how much bright parts grow with their blur."""
+PRECISE = 100
+"""For a local warp, no tile counts for more than this inverse variance: a tenth of a pixel's precision."""
 FLOW_CELLS = 8
 """A local warp has this many cells along the frame's shorter side."""
 
@@ -37,7 +39,9 @@ class Estimate(NamedTuple):
     likeness: float
     """The correlation of the registered images' detail, at the level where it is highest."""
     scatter: float
-    """How far parts of the image stray from the common motion."""
+    """How far the parts that agree with the motion lie from it."""
+    stray: float
+    """How far all sharp parts do."""
 
 
 def register(first: list[Array], second: list[Array], guess: Motion) -> Estimate | None:
@@ -87,9 +91,20 @@ def refine(
         likenesses.append((_likeness(tiles, _spacing(first[level].shape)), strength))
     likeness = max(likenesses)[0]
     return (
-        Estimate(_motion(_without_growth(values, covariance), guess.size), likeness, scatter)
+        Estimate(
+            _motion(_without_growth(values, covariance), guess.size), likeness, scatter, _stray(tiles, motion)
+        )
         if likeness > ALIKE
         else None
+    )
+
+
+def _stray(tiles: Array, motion: Motion) -> float:
+    dx, dy = (tiles[:, U : U + 2] - motion(tiles[:, X], tiles[:, Y])).T
+    xx, xy, yy = tiles[:, WXX : WXX + 3].T
+    weights = tiles[:, WEIGHT] * tiles[:, PRIORITY] / ((PRECISE + xx + yy) * (1 + dx**2 + dy**2))
+    return math.sqrt(
+        abs(weights @ (xx * dx**2 + 2 * xy * dx * dy + yy * dy**2)) / (weights @ (xx + yy) + 1e-30)
     )
 
 
@@ -103,8 +118,7 @@ def with_local_warp(first: list[Array], second: list[Array], start: Motion) -> M
         tiles = measure(first, second, motion if flow.any() else start, level)
         dx, dy = (tiles[:, U : U + 2] - motion(tiles[:, X], tiles[:, Y])).T / 2**level
         xx, xy, yy = tiles[:, WXX : WXX + 3].T * 4**level
-        # No tile counts for more than a tenth of a pixel's precision, and one far off counts for little.
-        weight = tiles[:, WEIGHT] * tiles[:, PRIORITY] / ((100 + xx + yy) * (1 + dx**2 + dy**2))
+        weight = tiles[:, WEIGHT] * tiles[:, PRIORITY] / ((PRECISE + xx + yy) * (1 + dx**2 + dy**2))
         terms = np.array([xx, xy, yy, xx * dx + xy * dy, xy * dx + yy * dy]) * weight
         # The wide kernel carries the flow into bare parts.
         along, down = ((x.T - tiles[:, X]) / cell) ** 2, ((y - tiles[:, Y]) / cell) ** 2

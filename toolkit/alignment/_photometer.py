@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mfif.alignment._geometry import grown
 from mfif.alignment._light import Thumbnail, estimate_tone, light_change, overlap, unclipped
-from mfif.alignment._verify import CLEAR_LIGHT, FURTHER, LEAST_LIGHT, light_ratio
+from mfif.alignment._verify import CLEAR, CLEAR_LIGHT, FURTHER, LEAST_LIGHT, light_ratio
 
 WORN = 0.006
 """An anchor is replaced when frames scatter by this share of the brightness around it."""
@@ -49,16 +50,25 @@ class Photometer:
         known, before = self.anchor.values[..., where], kept.values[..., where]
         step, scatter = estimate_tone(self.anchor, kept, where)
         matched = kept._replace(tone=step if kept.tone is None else kept.tone.then(step))
-        # No gain explains what is burnt out.
-        sound = (unclipped(self.anchor, where) & unclipped(kept, where)).all(axis=0)
-        sound |= sound.sum() < FEWEST_SAMPLES
-        ratio = light_ratio(known[..., sound], before[..., sound], matched.values[..., where][..., sound])
-        verified = light_change(known, before) > LEAST_LIGHT / 5 and (
-            ratio < FURTHER if self.flickers else ratio < CLEAR_LIGHT and allowed()
-        )
+        # No gain explains what is burnt out, nor the light that blur spreads from there.
+        burnt = np.zeros_like(where)
+        burnt[where] = ~(unclipped(self.anchor, where) & unclipped(kept, where)).all(axis=0)
+        sound = ~grown(burnt, 2)[where]
+        enough = sound.sum() >= FEWEST_SAMPLES
+        sound |= not enough
+        target, given = known[..., sound], before[..., sound]
+        ratio = light_ratio(target, given, matched.values[..., where][..., sound])
+        verified = ratio < FURTHER and light_change(known, before) > LEAST_LIGHT / 5
+        if verified and not self.flickers:
+            # With an offset, a gain can also restore the contrast that blur has cost. So try it alone too.
+            gain = abs(target).sum(axis=2, keepdims=True) / (abs(given).sum(axis=2, keepdims=True) + 1e-300)
+            ratio = max(ratio, light_ratio(target, given, gain * given) * CLEAR_LIGHT / CLEAR)
+            verified = ratio < CLEAR_LIGHT and enough and allowed()
         # A frame far off in exposure is clipped or noisy, and makes a poor anchor.
         usable = abs(np.log(step.gain)).max() < 0.3
-        return Exposure(matched if verified else kept, change, ratio, verified, usable and scatter > WORN)
+        return Exposure(
+            matched if verified else kept, change, ratio, verified, usable and not 0 < scatter < WORN
+        )
 
     def accept(self, exposure: Exposure) -> None:
         """Build on a frame that has proved sound."""

@@ -5,8 +5,11 @@ import logging
 
 from mfif.alignment._geometry import Size
 from mfif.alignment._survey import Finding, T
-from mfif.alignment._verify import CLEAR, LEAST_LIGHT, OVERWHELMING
+from mfif.alignment._verify import CLEAR, CLEAR_LIGHT, OVERWHELMING
 from mfif.core.report import Correction, Defects, FrameRecord
+
+NOTICEABLE, NOTICEABLE_LIGHT = 2.0, 0.03
+"""Motion in pixels, and a share of the light, from which a record says that it was left as it is."""
 
 log = logging.getLogger("mfif.alignment")
 
@@ -20,8 +23,9 @@ def described(
     notes: dict[str, str] = {}
     placed, exposure, view = finding.placed, finding.exposure, finding.placed.view
     correction = Correction(reference, size, borders=borders, labels=view.flat_channels)
-    slices = "the frames look like a microscope's slices; pass align=True (--align) to correct it"
-    doubt = "correcting it does not clearly help; pass align=True (--align) to correct it"
+    doubt = "the frames look like a microscope's slices" if finding.measurements else "it may be defocus"
+    bound = OVERWHELMING if finding.measurements else CLEAR
+    reason = f"{doubt}; pass align=True (--align) to correct it"
 
     if finding.replaces:
         done["reference"] = f"{finding.replaces} is exposed unlike its neighbours, or spoiled"
@@ -32,7 +36,9 @@ def described(
         done["left out"] = "it is black"
         log.warning("Passing over %s, which is black.", finding.record.name)
         return dataclasses.replace(
-            finding.record, done=done, correction=dataclasses.replace(correction, spoiled=finding.spoiled)
+            finding.record,
+            done=done,
+            correction=dataclasses.replace(correction, spoiled=finding.spoiled, labels=()),
         )
 
     measured |= {"motion": placed.travel, "light": exposure.change}
@@ -47,9 +53,12 @@ def described(
         if motion.flow is not None:
             measured["local warp"] = float(abs(motion.flow).max())
             done["local warp"] = f"parts of the scene lie up to {measured['local warp']:.1f} px from the rest"
-    elif (verdict := placed.verdicts.get("motion")) and placed.travel > 1:
-        if verdict.credulous < (OVERWHELMING if finding.measurements else CLEAR):
-            notes["unverified motion"] = slices if finding.measurements else doubt
+    elif (
+        placed.travel > NOTICEABLE
+        and "motion" in placed.verdicts
+        and placed.verdicts["motion"].credulous < bound
+    ):
+        notes["unverified motion"] = reason
     if not finding.matched and placed.moved:
         notes["unmatched"] = (
             "it shows too little of what its neighbours do, and is taken to lie where they are"
@@ -60,8 +69,10 @@ def described(
     if exposure.thumbnail.tone is not None:
         correction = dataclasses.replace(correction, tone=exposure.thumbnail.tone.table(view))
         done["light"] = f"its light differs by {exposure.change:.1%} from the reference's"
-    elif (exposure.ratio or 1) < CLEAR and exposure.change > 3 * LEAST_LIGHT and not finding.measurements:
-        notes["unverified light"] = doubt
+    elif exposure.change > NOTICEABLE_LIGHT and (exposure.ratio or 1) < (
+        CLEAR_LIGHT if finding.measurements else CLEAR
+    ):
+        notes["unverified light"] = reason
 
     if finding.spoiled is not None:
         correction = dataclasses.replace(correction, spoiled=finding.spoiled)

@@ -70,7 +70,11 @@ def other_scene(known: Thumbnail, new: Thumbnail) -> bool:
         return False
     # Defocus can reverse a pattern's contrast, which only this comparison allows for.
     motion = known.motion.inverse().then(new.motion)
-    return Comparison(known.view, new.view, LINEAR).verdict(motion, motion).unexplained > STRANGE
+    first, second = known.view, new.view
+    if not first.halved().tiny:  # Noise, which nothing explains, counts for less there.
+        first, second = first.halved(), second.halved()
+        motion = Motion(motion.size, motion.matrix).scaled(0.5, first.size, -0.25)
+    return Comparison(first, second, LINEAR).verdict(motion, motion).unexplained > STRANGE
 
 
 def unlit(known: Thumbnail, new: Thumbnail) -> bool:

@@ -190,14 +190,17 @@ class _Survey(Generic[T]):
         return finding
 
     def _take(self, finding: Finding[T]) -> None:
-        if (finding.spoiled is None and not finding.stranger) or self._has_returned(finding):
-            if finding.measurements or not finding.matched:  # It is no witness against the held frames.
-                self._acquit(strangers=finding.measurements)
+        sound = (finding.spoiled is None and not finding.stranger) or self._has_returned(finding)
+        if sound and finding.measurements:
+            for held in self._held:
+                held.spoiled, held.stranger, held.black = None, False, False
+        # A frame that matches nothing is no witness against the held ones.
+        if sound and (finding.matched or finding.measurements or not self._held):
             finding.spoiled = None
             self._accept(finding)
         else:
             self._held.append(finding)
-            if len(self._held) > LONGEST_FAULT:
+            if sound or len(self._held) > LONGEST_FAULT:
                 self._settle_lasting()
 
     def _has_returned(self, finding: Finding[T]) -> bool:
@@ -237,11 +240,6 @@ class _Survey(Generic[T]):
             self._accept(first)
         for finding in later:
             self._step(finding.payload, finding.record, finding.placed.view)
-
-    def _acquit(self, strangers: bool) -> None:
-        for finding in self._held:
-            finding.spoiled = finding.spoiled if finding.black else None
-            finding.stranger &= not strangers
 
     def _comes_into_focus(self, neighbour: Finding[T]) -> bool:
         return not neighbour.stranger and changed_part(_thumbnail(neighbour), self._home) is None

@@ -55,6 +55,7 @@ class Tracker:
         self.moves = always
         """Whether the stack has been shown to move. From then on any motion that helps is corrected."""
         self._votes = 0
+        self._futile = 0.0  # The disagreement at which nothing more flexible was last found to help
         self.turn_back()
 
     def turn_back(self) -> None:
@@ -137,27 +138,22 @@ class Tracker:
 
     def _choose(self, placed: Placed, anchor: Placed, estimate: Estimate, reading: int) -> None:
         """Give a frame the simplest motion that nothing more flexible clearly betters."""
-        view, motion, scatter = placed.view, estimate.motion, estimate.scatter
+        view, motion = placed.view, estimate.motion
         comparison, rival = Comparison(anchor.view, view, reading), self._guess(anchor)
         if self.moves:
             placed.verdicts["motion"] = verdict = comparison.verdict(motion, rival)
             motion = motion if verdict.ratio < 1 else rival
         pyramids = anchor.view.pyramid(reading), view.pyramid(reading)
 
-        def better(name: str, candidate: Motion) -> bool:
-            verdict = comparison.verdict(candidate, motion)
-            if verdict.holds(FURTHER):
-                placed.verdicts[name] = verdict
-            return name in placed.verdicts
-
         # Only where the parts of the frame disagree is there more to find.
-        if scatter * view.factor > LEAST_MOTION / 2:
-            wider = refine(pyramids[0][:1], pyramids[1], motion, HOMOGRAPHY)
-            if wider and wider.scatter < FURTHER * scatter and better("perspective", wider.motion):
-                motion, scatter = wider.motion, wider.scatter
-        if scatter * view.factor > LEAST_MOTION and better(
-            "local warp", local := with_local_warp(*pyramids, motion)
-        ):
-            motion = local
+        if estimate.stray * view.factor > max(LEAST_MOTION / 2, self._futile / FURTHER**2):
+            stray, wider = estimate.stray, refine(pyramids[0][:1], pyramids[1], motion, HOMOGRAPHY)
+            if wider and (verdict := comparison.verdict(wider.motion, motion)).holds(FURTHER):
+                motion, stray, placed.verdicts["perspective"] = wider.motion, wider.stray, verdict
+            if stray * view.factor > LEAST_MOTION / 2:
+                local = with_local_warp(*pyramids, motion)
+                if (verdict := comparison.verdict(local, motion)).holds(FURTHER):
+                    motion, placed.verdicts["local warp"] = local, verdict
+            self._futile = 0 if placed.verdicts.keys() - {"motion"} else estimate.stray * view.factor
         placed.motion = anchor.motion.then(motion)
         placed.moved = placed.travel > LEAST_MOTION / 4 or placed.motion.flow is not None

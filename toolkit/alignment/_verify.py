@@ -39,7 +39,7 @@ CLEAR_LIGHT = 0.35
 change the light along outlines only, so a gain explains under half of that."""
 DARK_GROUND = 0.2
 """Frames glow on a dark ground if half their area lies within this share of the way from their darkest to
-their brightest part. Unless they hold colours, they are then taken for fluorescence."""
+their brightest part. They are then taken for fluorescence. Colours must be twice as dark."""
 SAME_PLACES = 0.7
 """The least correlation between the channels of a colour photograph on a dark ground."""
 
@@ -95,7 +95,7 @@ class Comparison:
         return Verdict(math.exp(gains @ weights), unexplained, float(witnesses), credulous)
 
     def _growth(self, motion: Motion) -> Array:
-        """Return for each tile how far, from 0 to 1, a motion only widens bright parts or only narrows them."""
+        """Return for each tile how far, from 0 to 1, a motion only widens or only narrows bright parts."""
         plane, places = self._second.pyramid(self._reading)[0], tuple(self._corners.T[::-1])
         change = sliding_window_view(warp_image(plane, motion) - plane, (TILE, TILE))[places]
         net, gross = change.sum(axis=(1, 2)), np.abs(change).sum(axis=(1, 2)) + 1e-20
@@ -159,4 +159,4 @@ def glows(view: View, colours: bool) -> bool:
             return False
     values = np.sort(view.planes[0, :, ::2, ::2].sum(axis=0), axis=None)
     floor, middle, top = values[[len(values) // 20, len(values) // 2, -1 - len(values) // 4000]]
-    return bool(middle - floor < DARK_GROUND * (top - floor))
+    return bool(middle - floor < DARK_GROUND * (top - floor) / (2 if colours else 1))

@@ -52,6 +52,12 @@ class View:
             planes = block_means(frame.backend, frame.pixels, factor, scale)
         return cls(planes, factor, scale)
 
+    def halved(self) -> "View":
+        """Return the view whose blocks are twice as wide."""
+        rows, columns = (side // 2 for side in self.size)
+        blocks = self.planes[..., : 2 * rows, : 2 * columns].reshape(2, -1, rows, 2, columns, 2)
+        return View(blocks.mean(axis=(3, 5)), 2 * self.factor, self.scale)
+
     def pyramid(self, reading: int) -> list[Array]:
         """Return smoothed halvings of the channels' sum in linear light, scaled to a mean magnitude of 1."""
         if reading not in self._pyramids:
@@ -77,13 +83,15 @@ class View:
         planes = self.planes[LINEAR].reshape(self.planes.shape[1], -1)
         top = planes.max(axis=1)
         counts = np.array([np.count_nonzero(flat) for flat in planes >= 0.998 * top[:, None]])
-        return np.where(counts > 4 + 2e-4 * planes.shape[1], top.astype(float) / self.scale, np.inf)
+        clips = (counts > 4 + 2e-4 * planes.shape[1]) & (counts < planes.shape[1])
+        return np.where(clips, top.astype(float) / self.scale, np.inf)
 
     @property
     def flat_channels(self) -> tuple[int, ...]:
-        """The channels that hold one value throughout."""
+        """The channels that hold one value throughout, beside others that do not."""
         rows = self.planes[LINEAR].reshape(self.planes.shape[1], -1)
-        return tuple(k for k, row in enumerate(rows) if row[0] == row[-1] and (row == row[0]).all())
+        flat = tuple(k for k, row in enumerate(rows) if row[0] == row[-1] and (row == row[0]).all())
+        return flat if len(flat) < len(rows) else ()
 
     @property
     def clipped(self) -> Array:

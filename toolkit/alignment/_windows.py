@@ -1,4 +1,4 @@
-"""Alignment of frames that are too large for memory: measured from reduced frames, applied a window at a time."""
+"""Frames too large for memory are measured from reduced ones, and corrected a window at a time."""
 
 import dataclasses
 import itertools
@@ -46,8 +46,11 @@ def records_from_reduced(
 ) -> list[FrameRecord]:
     """Return each frame's record, given its number and all its `reduced_block`s joined, in visiting order."""
 
+    order: list[int] = []
+
     def views() -> Iterator[tuple[None, FrameRecord, View]]:
         for number, planes in reduced:
+            order.append(number)
             scale = math.ldexp(1, -math.frexp(abs(planes[0]).max())[1])
             scaled = planes * np.reshape([scale, scale**2], (2, 1, 1, 1))
             yield (
@@ -66,7 +69,7 @@ def records_from_reduced(
         raise refusal
     if refusal:
         notes = {"unmatched": "no two frames of the stack match, so they are fused as they are"}
-        return [FrameRecord(record.number, record.name, notes=notes) for record in records]
+        return [FrameRecord(number, source.name(number), notes=notes) for number in order]
     defects = None if policy.from_stage and not policy.always else _defects(records, read, factor, size)
     return [with_defects(record, defects, records[0].number, size) for record in records]
 

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def summary(report: Sequence[FrameRecord]) -> str:
 
     def which(topic: str) -> str:
         first, *others = by_topic[topic]
-        return f"{1 + len(others)} of {len(report)} frames" if others else first.name
+        return f"{1 + len(others)} of {len(report)} frames" if others else PurePath(first.name).name
 
     def most(topic: str, name: str) -> float:
         return max((record.measured.get(name, 0) for record in by_topic[topic]), default=0)

@@ -136,7 +136,7 @@ def _fade(
     weight = eased(lerp(float32(x % across / across), left, right))
     valid[y, x] = weight > 0
     for k in range(channels):
-        if weight == 0:
+        if weight == 0 and not kept[k]:
             image[y, x, k] = reference[y, x, k]
         elif weight < 1 and not kept[k]:
             image[y, x, k] = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k])) + rounding
