@@ -68,7 +68,7 @@ def map_errors(chosen: Array, nearest: Array) -> tuple[float, int]:
 
 def _fused(frames: Sequence[Array], model: Path, blend: bool) -> tuple[Array, Array]:
     """Return the network's own result, and where it comes from the first frame."""
-    result = fuse(frames, align=False, model=model, blend=blend, full_output=True)
+    result = fuse(frames, align=False, model=model, blend=blend, restore=False, full_output=True)
     return result.image, result.index == 0
 
 

@@ -161,7 +161,7 @@ class Trainer:
         turn = cycle % settings.reuse
         first, key = number - turn * len(REDUCTIONS), (place if settings.reuse > 1 else 0, size)
         if key not in self.rendered or self.rendered[key][0] != first:
-            generator = self._generator(2**40 + first)
+            generator = self._generator(first)
             make = functools.partial(
                 render,
                 generator,
