@@ -1,6 +1,7 @@
 """The `mfif` command. Subcommand `name` is `command` in module `_name`, imported only when it runs."""
 
 import atexit
+import functools
 import gc
 import importlib
 import io
@@ -32,6 +33,24 @@ COMMANDS = {
 }
 
 
+@functools.cache
+def _command(name: str) -> click.Command:
+    """Import a subcommand, and with it NumPy and Numba."""
+    # NumPy and SciPy read this on import. Each would start a spinning thread for every core of the host,
+    # whatever this process's quota, and no command multiplies large matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's import makes objects that live to the end. Searching them for garbage, as they come and again
+    # at exit, would take a third of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return importlib.import_module(f"mfif.cli._{name.replace('-', '_')}").command
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
         # On Windows Click would expand "IMG_*" itself, unsorted and with both raw and JPEG twins.
@@ -43,11 +62,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        # NumPy and SciPy read this on import. Each would start a spinning thread for every core of the host,
-        # whatever this process's quota, and no command multiplies large matrices.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        module = f"mfif.cli._{cmd_name.replace('-', '_')}"
-        return importlib.import_module(module).command if cmd_name in COMMANDS else None
+        return _command(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -88,7 +103,3 @@ def main(traceback: bool) -> None:
     for decoder in ("imagecodecs", "tifffile", "PIL"):
         logging.getLogger(decoder).handlers = [logging.NullHandler()]
     warnings.filterwarnings("ignore", module=r"PIL\.")
-    # Numba's import makes objects that live to the end. Searching them for garbage, as they come and again
-    # at exit, would take a third of a short run.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
