@@ -30,10 +30,13 @@ class Kind(NamedTuple):
     outputs: tuple[Map, ...]
     margin: int
     """The pixels that a tile needs on each side."""
+    tile: int
+    """About the most pixels that it sees at once on the CPU."""
 
 
-DECISION = Kind("Y-Net", (Map(PLANES, STRIDE),) * 2, (Map(1, STRIDE),), 160)
-RESTORATION = Kind("restoration", (Map(INPUT_PLANES, STRIDE),), (Map(OUTPUT_PLANES, STRIDE),), 80)
+DECISION = Kind("Y-Net", (Map(PLANES, STRIDE),) * 2, (Map(1, STRIDE),), 160, 1_500_000)
+# It runs only once, so mapping fresh memory for large tiles would cost more than their margins save.
+RESTORATION = Kind("restoration", (Map(INPUT_PLANES, STRIDE),), (Map(OUTPUT_PLANES, STRIDE),), 48, 330_000)
 
 
 @contextlib.contextmanager

@@ -11,8 +11,6 @@ from mfif.kernels.runtime.jit import DeviceArray
 from mfif.models.graph import STRIDE, padded
 from mfif.models.runtime import Kind, borrow
 
-WORKING_PIXELS = 1_500_000  # About the most that a network sees at once on the CPU
-
 Fill = Callable[[list[DeviceArray], int, int], None]
 """Writes a tile to the network's inputs, given its first row and column in reduced pixels."""
 
@@ -26,10 +24,10 @@ def tiled_inference(
     It returns the network's (planes, h, w) output, padded, in an array that the next call reuses.
     """
     height, width = (padded(math.ceil(length / reduction)) for length in shape[:2])
-    tiled, margin = backend is CPU and height * width > 1.1 * WORKING_PIXELS, kind.margin
-    tallest = WORKING_PIXELS // min(width, math.isqrt(WORKING_PIXELS)) if tiled else height
+    tiled, margin = backend is CPU and height * width > 1.1 * kind.tile, kind.margin
+    tallest = kind.tile // min(width, math.isqrt(kind.tile)) if tiled else height
     tall, rows = _tiles(height, tallest, margin)
-    wide, columns = _tiles(width, WORKING_PIXELS // tall if tiled else width, margin)
+    wide, columns = _tiles(width, kind.tile // tall if tiled else width, margin)
     with borrow(backend, model, tall, wide, kind) as network:
         tile = network.outputs[0].reshape(-1, tall, wide)
         output = backend.empty((len(tile), height, width)) if tiled else tile

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy import ndimage, signal
+from scipy import signal
 from skimage import data, transform
 
 import mfif

@@ -69,7 +69,7 @@ def _moved(generator: torch.Generator, images: Tensor) -> Tensor:
 
 
 def _tinted(generator: torch.Generator, frames: Tensor) -> Tensor:
-    """Give (F, 3, S, S) frames uneven tints that cancel in their mean, as a coloured haze out of focus does."""
+    """Give (F, 3, S, S) frames uneven tints that cancel in their mean, as a haze out of focus does."""
     sampler = Sampler(generator, 1, frames.shape[-1])
     steps = Sampler(generator, len(frames), 1).normal(1, 1, 1).cumsum(0)
     steps = (steps - steps.mean()) / (steps.max() - steps.min())

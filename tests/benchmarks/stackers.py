@@ -1,7 +1,7 @@
 """Focus stackers as whole processes, from a list of files to one file.
 
-The peers are focusweave from PyPI, Debian's `enfuse`, and Shine Stacker in an environment of its own, whose interpreter
-`MFIF_SHINE_PYTHON` names. Each function returns the peak memory of its process in bytes.
+The peers are focusweave from PyPI, Debian's `enfuse`, and Shine Stacker in an environment of its own, whose
+interpreter `MFIF_SHINE_PYTHON` names. Each function returns the peak memory of its process in bytes.
 """
 
 import os

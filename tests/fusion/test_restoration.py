@@ -7,7 +7,7 @@ from click.testing import CliRunner
 import mfif
 from mfif.cli import main
 from mfif.core.source import Source
-from mfif.models import tiled_inference
+from mfif.models import restoration
 from mfif.models.runtime import RESTORER, YNET
 from tests.fusion.scenes import psnr, stripes, texture
 from tests.fusion.test_ynet import defocus, photograph
@@ -84,9 +84,9 @@ def test_the_value_scale_does_not_matter():
 
 def test_tiles_leave_no_seam(monkeypatch):
     frames = np.tile(occluded(0, 3, 1.0)[0], (1, 6, 5, 1))
-    whole = fuse(frames)
-    monkeypatch.setattr(tiled_inference, "WORKING_PIXELS", 300_000)
-    error = ((fuse(frames) - whole.astype(float)) ** 2).mean(2)
+    tiled = fuse(frames)
+    monkeypatch.setattr(restoration, "RESTORATION", restoration.RESTORATION._replace(tile=10**7))
+    error = ((fuse(frames) - tiled.astype(float)) ** 2).mean(2)
     assert max(error.mean(0).max(), error.mean(1).max()) < 255**2 / 10**4.5
 
 

@@ -8,7 +8,7 @@ import skimage.data
 from scipy import ndimage, signal
 
 import mfif
-from mfif.models import tiled_inference
+from mfif.fusion import _ynet
 from tests.fusion.scenes import psnr, stripes, texture
 
 
@@ -106,7 +106,7 @@ def test_a_reduced_decision_finds_both_fine_and_large_blur(shape, reduction):
 def test_tiles_leave_no_seam(monkeypatch):
     frames, _, _ = stripes(3, (700, 900))
     whole = fuse(frames, reduction=1)
-    monkeypatch.setattr(tiled_inference, "WORKING_PIXELS", 300_000)
+    monkeypatch.setattr(_ynet, "DECISION", _ynet.DECISION._replace(tile=300_000))
     error = (fuse(frames, reduction=1) - whole.astype(float)) ** 2
     assert max(error.mean(0).max(), error.mean(1).max()) < 255**2 / 10**4.5
 

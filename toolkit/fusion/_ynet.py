@@ -23,7 +23,7 @@ from mfif.kernels.runtime.backend import CPU, Backend
 from mfif.kernels.runtime.jit import Array
 from mfif.models.graph import STRIDE, padded
 from mfif.models.runtime import DECISION, YNET, Network
-from mfif.models.tiled_inference import WORKING_PIXELS, tiled_inference
+from mfif.models.tiled_inference import tiled_inference
 
 LARGEST_REDUCTION = 4  # The most that it was trained for
 SLACK = 0.01  # See `decision.share`; in units of the frames' spread.
@@ -134,7 +134,7 @@ def reach(*, model: object = None, blend: bool | None = None, reduction: int | N
 
 def default_reduction(shape: tuple[int, ...]) -> int:
     """Return the least reduction, up to 4, that leaves at most 1.5 megapixels of an (H, W, ...) frame."""
-    return min(math.ceil(math.sqrt(shape[0] * shape[1] / WORKING_PIXELS)), LARGEST_REDUCTION)
+    return min(math.ceil(math.sqrt(shape[0] * shape[1] / DECISION.tile)), LARGEST_REDUCTION)
 
 
 def measure(sample: Array, request: Request) -> Scale:
