@@ -65,6 +65,12 @@ def test_an_edge_preserving_filter_keeps_edges_better_than_a_blur():
     assert "removes only 0% of the texture" in str(*table.problems)
 
 
+def test_a_blank_background_is_no_texture():
+    table = compare([np.pad(IMAGE, 40), np.zeros((30, 30))], filters=["guided"], task="edges")
+    assert table.values[0, 0, 0] > 0.9
+    assert "scene 2: the image has no texture" in str(*table.problems)
+
+
 def test_boundary_error_is_in_pixels():
     trial = _filter_tasks.refine(texture((256, 256)).astype(np.float32), 0, np.random.default_rng(0))
     error = trial.scores["boundary_error"]

@@ -11,6 +11,7 @@ from mfif.kernels.runtime.jit import Array
 from mfif.metrics import psnr, ssim
 
 EDGE_SHARE = 0.1  # This share of the pixels, with the steepest structure, are the edges; half are texture.
+BLANK = 1e-6  # The slope, in white per pixel, that rounding leaves in an area of one value
 STRUCTURE_SIGMA = 2  # The blur in pixels that leaves structure, and takes texture away
 REGION_SIGMA = 16  # The blur in pixels of the noise whose sign gives a decision map's regions
 BURR_SIGMA, BURR_SIZE = 2, 3  # The width and the typical length, in pixels, of a rough boundary's errors
@@ -43,8 +44,10 @@ def denoise(image: Array, noise: float, rng: np.random.Generator) -> Trial:
 def edges(image: Array, noise: float, rng: np.random.Generator) -> Trial:
     """Score the contrast that a result keeps at the strongest edges, and measure what texture it loses."""
     steepness = ndimage.gaussian_gradient_magnitude(np.atleast_3d(image).mean(2), STRUCTURE_SIGMA)[1:, 1:]
-    low, high = np.quantile(steepness, [0.5, 1 - EDGE_SHARE])
-    at_edges, in_texture = _contrast_kept(image, steepness >= high), _contrast_kept(image, steepness <= low)
+    shaped = steepness > BLANK  # A blank background is neither texture nor edge.
+    low, high = np.quantile(steepness[shaped], [0.5, 1 - EDGE_SHARE]) if shaped.any() else (BLANK, BLANK)
+    at_edges = _contrast_kept(image, steepness >= high)
+    in_texture = _contrast_kept(image, shaped & (steepness <= low))
     scores = {"edge_kept": at_edges, "psnr": lambda result: psnr(image, result, colour="channels")}
     return Trial(image, None, image, scores, lambda result: 1 - in_texture(result))
 

@@ -52,7 +52,7 @@ def _with_maps(frames: Iterator[Frame], request: Request, maps: Maps) -> Iterato
     """Yield the frames, and give `maps` the finest band of each."""
     for frame in frames:
         band, finest = (frame.pixels, reduce(frame.pixels)), np.empty(frame.pixels.shape, np.float32)
-        weights = channel_weights(finest.shape[2], request)
+        weights = channel_weights(frame.pixels.shape[2], request)
         combine(band, band, ZERO, weights, finest)
         maps.add(frame, abs(mix_channels(finest, weights)))
         yield frame
