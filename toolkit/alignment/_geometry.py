@@ -29,7 +29,9 @@ class Motion(NamedTuple):
     def __call__(self, x: Array, y: Array) -> Array:
         """Return where the points (x, y) land, along a new last axis."""
         (a, b, c), (d, e, f), (g, h, i) = self.matrix.tolist()
-        points = np.stack([a * x + (b * y + c), d * x + (e * y + f)], axis=-1)
+        u = a * x + (b * y + c)
+        points = np.empty((*u.shape, 2))
+        points[..., 0], points[..., 1] = u, d * x + (e * y + f)
         if self.perspective:
             points /= (g * x + (h * y + i))[..., None]
         if self.flow is not None:
@@ -64,10 +66,12 @@ class Motion(NamedTuple):
 
     def distance(self, other: "Motion | None" = None) -> float:
         """Return by how much, at most, the corners land apart under two matrices, or move under one."""
-        right, bottom = self.size[1] - 1, self.size[0] - 1
-        corners = np.array([[0, right, 0, right], [0, 0, bottom, bottom], [1, 1, 1, 1]], float)
-        own, others = self.matrix @ corners, corners if other is None else other.matrix @ corners
-        return float(np.hypot(*(own[:2] / own[2] - others[:2] / others[2])).max())
+        return max(map(math.dist, self._corners(), (other or Motion(self.size))._corners()))
+
+    def _corners(self) -> list[tuple[float, float]]:
+        (a, b, c), (d, e, f), (g, h, i) = self.matrix.tolist()
+        corners = ((x, y, g * x + h * y + i) for x in (0, self.size[1] - 1) for y in (0, self.size[0] - 1))
+        return [((a * x + b * y + c) / w, (d * x + e * y + f) / w) for x, y, w in corners]
 
     def mesh(self, size: Size, spacing: int, corner: Size = (0, 0)) -> Mesh:
         """Return where the pixels land that lie within `size` from the row and column `corner`."""
@@ -89,12 +93,14 @@ def nodes(size: Size, shape: tuple[int, ...]) -> tuple[Array, Array]:
 def bilinear(image: Array, x: Array, y: Array) -> Array:
     """Return an (h, w, C) image's values at (x, y), repeating its edges."""
     height, width = image.shape[:2]
-    x, y = x.clip(0, width - 1), y.clip(0, height - 1)
-    left, top = x.astype(int), y.astype(int)
-    right, bottom = np.minimum(left + 1, width - 1), np.minimum(top + 1, height - 1)
-    s, t = (x - left)[..., None], (y - top)[..., None]
-    upper, lower = (image[row, left] * (1 - s) + image[row, right] * s for row in (top, bottom))
-    return upper + t * (lower - upper)
+    x, y = np.minimum(np.maximum(x, 0), width - 1), np.minimum(np.maximum(y, 0), height - 1)
+    if x.ndim == 2 and len(x) == y.shape[1] == 1:  # A grid takes two matrix products.
+        down, across = (np.maximum(1 - abs(at - np.arange(n)), 0) for at, n in ((y, height), (x.T, width)))
+        return (down @ image.transpose(2, 0, 1) @ across.T).transpose(1, 2, 0)
+    left, top = np.minimum(x.astype(int), width - 2), np.minimum(y.astype(int), height - 2)
+    s, t, at = (x - left)[..., None], (y - top)[..., None], top * width + left
+    a, b, c, d = (image.reshape(height * width, -1).take(at + k, axis=0) for k in (0, 1, width, width + 1))
+    return (a * (1 - s) + b * s) * (1 - t) + (c * (1 - s) + d * s) * t
 
 
 def plausible(matrix: Array) -> bool:
@@ -104,7 +110,7 @@ def plausible(matrix: Array) -> bool:
 
 def warp_image(image: Array, motion: Motion) -> Array:
     """Return a small float32 image, (h, w) or (h, w, C), sampled where `motion` takes each pixel."""
-    if motion.flow is None and not (motion.matrix != np.eye(3)).any():
+    if motion.flow is None and motion.matrix.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]:
         return image
     pixels = image.reshape(*image.shape[:2], -1)
     tone = _UNCHANGED if image.ndim == 2 else neutral_tone(pixels.shape[2])

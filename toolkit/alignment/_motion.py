@@ -82,7 +82,7 @@ def refine(
             before, motion = motion, _motion(values, guess.size)
             if not plausible(motion.matrix):
                 return None
-            if motion.distance(before) < (0.2 if level else 0.06) * 2**level:
+            if motion.distance(before) < (0.35 if level else 0.1) * 2**level:
                 break
         kept = table
         # Noise halves from level to level. Detail that falls faster is the moiré of a finer pattern.
@@ -113,7 +113,7 @@ def with_local_warp(first: list[Array], second: list[Array], start: Motion) -> M
     shape = [round(FLOW_CELLS * side / min(start.size)) + 1 for side in start.size]
     x, y = nodes(start.size, tuple(shape))
     flow, cell = np.zeros((*shape, 2)), min(start.size) / FLOW_CELLS
-    for level in [level for level in (2, 1, 0, 0) if level < len(first)]:
+    for level in [level for level in (1, 0, 0) if level < len(first)]:
         motion = start._replace(flow=flow)
         tiles = measure(first, second, motion if flow.any() else start, level)
         dx, dy = (tiles[:, U : U + 2] - motion(tiles[:, X], tiles[:, Y])).T / 2**level
@@ -158,7 +158,7 @@ def tile_corners(size: Size, spacing: int) -> Array:
 
 def inside(corners: Array, motion: Motion) -> Array:
     """Tell which tiles `motion` keeps within the image."""
-    u, v = motion(*(corners.T + (TILE - 1) / 2)).T
+    u, v = motion._replace(flow=None)(*(corners.T + (TILE - 1) / 2)).T
     reach = (abs(motion.matrix[0, 0]) + abs(motion.matrix[0, 1])) * TILE / 2
     return (np.minimum(u, v) >= reach) & (u <= motion.size[1] - 1 - reach) & (v <= motion.size[0] - 1 - reach)
 

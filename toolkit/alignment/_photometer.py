@@ -48,6 +48,8 @@ class Photometer:
             return Exposure(thumbnail, change, anchors=True)
         kept, where = thumbnail._replace(tone=self.anchor.tone), where & self.anchor.seen
         known, before = self.anchor.values[..., where], kept.values[..., where]
+        if light_change(known, before) < LEAST_LIGHT / (5 if self.flickers else 2):
+            return Exposure(kept, change)
         step, scatter = estimate_tone(self.anchor, kept, where)
         matched = kept._replace(tone=step if kept.tone is None else kept.tone.then(step))
         # No gain explains what is burnt out, nor the light that blur spreads from there.
@@ -58,7 +60,7 @@ class Photometer:
         sound |= not enough
         target, given = known[..., sound], before[..., sound]
         ratio = light_ratio(target, given, matched.values[..., where][..., sound])
-        verified = ratio < FURTHER and light_change(known, before) > LEAST_LIGHT / 5
+        verified = ratio < FURTHER
         if verified and not self.flickers:
             # With an offset, a gain can also restore the contrast that blur has cost. So try it alone too.
             gain = abs(target).sum(axis=2, keepdims=True) / (abs(given).sum(axis=2, keepdims=True) + 1e-300)

@@ -25,6 +25,8 @@ LONGEST_FAULT = 3
 """A change that is gone within this many frames was a fault. One that lasts belongs to the scene."""
 RETURNED = 1 / 3
 """A change is gone once this share of it is left."""
+ALL_OVER = 0.9
+"""The share of a frame from which a change is no longer to a part of it."""
 ODD_EXPOSURE = 0.4
 """A reference gives way if the logarithm of its neighbours' gains is this large: in sRGB, over a stop."""
 
@@ -176,11 +178,11 @@ class _Survey(Generic[T]):
         exposure = self._photometer.match(plain, may_flicker)
         finding = Finding(payload, record, placed, exposure, placed.anchor is not None)
         spoiled = changed_part(known, exposure.thumbnail)
-        if spoiled is not None and not measurements():
-            finding.exposure = self._photometer.match(plain._replace(seen=plain.seen & ~spoiled), may_flicker)
-            finding.exposure = finding.exposure._replace(
-                thumbnail=plain._replace(tone=_thumbnail(finding).tone)
-            )
+        # A frame that matches, and has changed all over, is only exposed differently.
+        if spoiled is not None and not (finding.matched and spoiled.mean() > ALL_OVER) and not measurements():
+            rest = self._photometer.match(plain._replace(seen=plain.seen & ~spoiled), may_flicker)
+            thumbnail = plain._replace(tone=rest.thumbnail.tone)
+            finding.exposure = rest._replace(thumbnail=thumbnail, anchors=exposure.anchors)
             finding.spoiled = changed_part(known, _thumbnail(finding))
         if not (finding.matched and exposure.verified) and unlit(known, plain) and not measurements():
             finding.black, finding.spoiled = True, np.ones_like(plain.seen)

@@ -55,7 +55,7 @@ class Tracker:
         self.moves = always
         """Whether the stack has been shown to move. From then on any motion that helps is corrected."""
         self._votes = 0
-        self._futile = 0.0  # The disagreement at which nothing more flexible was last found to help
+        self._futile = [0.0, 0.0]  # The disagreement at which nothing, and no local warp, last helped
         self.turn_back()
 
     def turn_back(self) -> None:
@@ -146,14 +146,15 @@ class Tracker:
         pyramids = anchor.view.pyramid(reading), view.pyramid(reading)
 
         # Only where the parts of the frame disagree is there more to find.
-        if estimate.stray * view.factor > max(LEAST_MOTION / 2, self._futile / FURTHER**2):
+        if estimate.stray * view.factor > max(LEAST_MOTION / 2, self._futile[0] / FURTHER**2):
             stray, wider = estimate.stray, refine(pyramids[0][:1], pyramids[1], motion, HOMOGRAPHY)
             if wider and (verdict := comparison.verdict(wider.motion, motion)).holds(FURTHER):
                 motion, stray, placed.verdicts["perspective"] = wider.motion, wider.stray, verdict
-            if stray * view.factor > LEAST_MOTION / 2:
+            if stray * view.factor > max(LEAST_MOTION / 2, self._futile[1] / FURTHER**2):
                 local = with_local_warp(*pyramids, motion)
-                if (verdict := comparison.verdict(local, motion)).holds(FURTHER):
+                if (verdict := comparison.verdict(local, motion)).holds(FURTHER**2):
                     motion, placed.verdicts["local warp"] = local, verdict
-            self._futile = 0 if placed.verdicts.keys() - {"motion"} else estimate.stray * view.factor
+                self._futile[1] = 0 if motion is local else stray * view.factor
+            self._futile[0] = 0 if placed.verdicts.keys() - {"motion"} else estimate.stray * view.factor
         placed.motion = anchor.motion.then(motion)
         placed.moved = placed.travel > LEAST_MOTION / 4 or placed.motion.flow is not None

@@ -28,8 +28,8 @@ UNEXPLAINED = 0.1
 """The largest share of their variance that corrected frames may leave unexplained. Beyond it they do not
 show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square."""
 FURTHER = 0.85
-"""A homography or a local warp must leave this share of what the simpler motion left, or less. Their extra
-freedom alone gains a few percent."""
+"""A homography must leave this share of what a similarity left, or less, and a local warp its square. Their
+extra freedom alone gains a few percent. So must a gain, once a stack has been seen to flicker."""
 LEAST_MOTION = 0.25
 """Motion of the corners, in pixels, below which resampling would cost more sharpness than it gains."""
 LEAST_LIGHT = 0.01
@@ -68,7 +68,7 @@ class Comparison:
 
     def __init__(self, first: View, second: View, reading: int) -> None:
         self._first, self._second, self._reading = first, second, reading
-        self._spacing = TILE if min(first.size) >= 6 * TILE else TILE // 2
+        self._spacing = max(min(first.size) // 11, TILE) if min(first.size) >= 6 * TILE else TILE // 2
         self._corners = tile_corners(first.size, self._spacing)
         self._tables: list[tuple[Motion, Array]] = []
 
