@@ -37,7 +37,7 @@ def run(function, pair, *args, **options):
 @given(sizes, st.integers(0, 16))
 def test_a_base_layer_is_a_box_mean(size, radius):
     image, weights = np.float32(picture(*size, 3)), np.zeros((2, 2, *size), np.uint16)
-    weights[0, 0] = weights[1, 1] = 1
+    weights[0, 0] = weights[1, 1] = 65535
     close(merge_layers([image, 0 * image], weights, radius), naive.box_mean(image, radius))
 
 
