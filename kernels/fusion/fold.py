@@ -55,11 +55,11 @@ def fold(
     settings = logit, float32(1 / reduction), deciding.start, deciding.stop, float32(slack)
     image, index, lead = composite
     height, width, _ = frame.shape
-    rows = image.reshape(height, -1), frame.reshape(height, -1)
+    old, new = image.reshape(height, -1), frame.reshape(height, -1)
 
     def band(start: int, stop: int) -> None:
         room = _Rows(*np.empty((3, max(width, logit.shape[1])), np.float32), *np.empty((2, width), np.uint32))
-        _fold(*rows, index, lead, number, mask, room, *settings, start, stop)
+        _fold(old, new, index, lead, number, mask, room, *settings, start, stop)
 
     parallel(band, height, cost=width)
 

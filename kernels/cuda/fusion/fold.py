@@ -40,7 +40,8 @@ def fold(
     """See `mfif.kernels.fusion.fold.fold`."""
     mask = gpu.empty((1, 1), bool) if valid is None else valid
     settings = float32(1 / reduction), deciding.start, deciding.stop, float32(slack), gpu.top(frame)
-    gpu.launch_2d(_fold, frame.shape[:2], *composite, frame, number, mask, valid is None, logit, *settings)
+    arguments = *composite, frame, number, mask, valid is None, logit, *settings
+    gpu.launch_2d(_fold, frame.shape[:2], *arguments)
 
 
 @gpu_kernel

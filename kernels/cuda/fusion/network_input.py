@@ -15,7 +15,7 @@ def network_input(
     origin: tuple[int, int],
     planes: DeviceArray,
 ) -> None:
-    """See `mfif.kernels.fusion.network_input.reduce`."""
+    """See `mfif.kernels.fusion.network_input.network_input`."""
     gpu.launch_2d(_network_input, planes.shape[2:], frame, mix, reduction, *origin, planes)
 
 
