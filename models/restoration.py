@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from mfif.kernels.fusion.evidence import Candidates, mean_gain
 from mfif.kernels.fusion.restoration import apply_restoration, restoration_input
 from mfif.kernels.runtime.backend import Backend
@@ -14,16 +12,15 @@ from mfif.models.tiled_inference import tiled_inference
 
 def restore(backend: Backend, image: DeviceArray, candidates: Candidates, model: Path = RESTORER) -> None:
     """Mend an (H, W, C) composite in place."""
-    *images, white, reduction = candidates
+    *images, (least, most, white, grey), reduction = candidates
+    values = float32(least), float32(most), float32(white), grey
     given = image, *images, float32(1 / mean_gain(image.dtype))
-    scale, side = float32(1 / (white * reduction**2)), (0,) * reduction
+    scale, side = float32(1 / ((white or 1) * reduction**2)), (0,) * reduction
 
     def fill(inputs: list[Array], top: int, left: int) -> None:
         planes = inputs[0].reshape(inputs[0].shape[1:])
         restoration_input(backend, planes.shape[1:], *given, scale, top, left, planes, side)
 
     with tiled_inference(backend, model, RESTORATION, image.shape, reduction) as run:
-        top = float32(np.iinfo(image.dtype).max if image.dtype.kind == "u" else 0)
-        apply_restoration(
-            backend, image.shape, *given, float32(white), top, run(fill), float32(1 / reduction)
-        )
+        rounding = float32(0.5 if image.dtype.kind == "u" else 0)
+        apply_restoration(backend, image.shape, *given, values, rounding, run(fill), float32(1 / reduction))

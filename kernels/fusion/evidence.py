@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from mfif.kernels.fusion.decision import locate
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Constant, DeviceArray, float32
+from mfif.kernels.runtime.jit import Array, Constant, DeviceArray, float32
 from mfif.kernels.runtime.pixelwise import pixel_step, pixelwise
 
 
@@ -20,6 +20,29 @@ class Projections(NamedTuple):
     """Times `mean_gain`."""
 
 
+class ValueRange(NamedTuple):
+    """The values in samples of whole frames, which all their tiles share."""
+
+    least: float
+    most: float
+    white: float
+    """The size of the brightest ones, but for a few highlights."""
+    grey: bool
+    """Whether all channels are the same."""
+
+    @classmethod
+    def of(cls, values: Array) -> "ValueRange":
+        """Measure (C, n) samples."""
+        least, most, rank = float(values.min()), float(values.max()), -1 - values.size // 1000
+        typical = float(np.partition(abs(values), rank, axis=None)[rank])
+        return cls(least, most, max(typical, most / 2, -least / 2), bool((values[:3] == values[0]).all()))
+
+    def joined(self, other: "ValueRange") -> "ValueRange":
+        """Return the range that holds both."""
+        least, most = min(self.least, other.least), max(self.most, other.most)
+        return ValueRange(least, most, max(self.white, other.white), self.grey and other.grey)
+
+
 class Candidates(NamedTuple):
     """The light from which restoration may take, and the scale at which it sees that."""
 
@@ -28,7 +51,7 @@ class Candidates(NamedTuple):
     darkest: DeviceArray
     brightest: DeviceArray
     mean: DeviceArray
-    white: float
+    values: ValueRange
     reduction: int
 
 

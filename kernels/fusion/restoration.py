@@ -13,6 +13,7 @@ OUTPUT_PLANES = CANDIDATES + 3  # A weight for each candidate, and a residual fo
 
 LEVEL_GAIN = float32(2)
 DIFFERENCE_GAIN = float32(64)  # Brings a difference of four 8-bit levels to 1.
+FARTHEST = float32(2)  # Times white. A highlight beyond it would be unlike all that the network has seen.
 ONE = float32(1)
 
 
@@ -30,6 +31,7 @@ def difference_plane(value: Value, root: Value) -> Value:
 
 @pixel_step
 def _seen(difference: float) -> float:
+    difference = min(max(difference, -FARTHEST), FARTHEST)
     return difference_plane(difference, math.sqrt(ONE + DIFFERENCE_GAIN * abs(difference)))
 
 
@@ -67,7 +69,7 @@ def restoration_input(
                 dark += float32(darkest[v, u, c])
                 bright += float32(brightest[v, u, c])
                 average += float32(mean[v, u, c])
-        planes[colour, y, x] = level_plane(own * scale)
+        planes[colour, y, x] = level_plane(min(max(own * scale, -FARTHEST), FARTHEST))
         planes[3 + colour, y, x] = _seen(detail[colour, row, column] * float32(len(side) * len(side)) * scale)
         planes[6 + colour, y, x] = _seen((dark - own) * scale)
         planes[9 + colour, y, x] = _seen((bright - own) * scale)
@@ -86,29 +88,25 @@ def apply_restoration(
     brightest: DeviceArray,
     mean: DeviceArray,
     mean_scale: float,
-    white: float,
-    top: float,
+    values: tuple[float, float, float, bool],
+    rounding: float,
     planes: DeviceArray,
     step: float,
 ) -> None:
     """Move a pixel of `image` towards the candidates, by the network's output enlarged by 1 / `step`.
 
-    `top` is the largest value of an integer image, and 0 for floats.
+    `values` is a `ValueRange`. The result leaves it only where a frame does.
     """
+    least, most, white, grey = values
     rows, columns = locate(y, step, detail.shape[1]), locate(x, step, detail.shape[2])
     of_detail, to_darkest = bilinear(planes, 0, rows, columns), bilinear(planes, 1, rows, columns)
     to_brightest, to_mean = bilinear(planes, 2, rows, columns), bilinear(planes, 3, rows, columns)
     for c in range(image.shape[2]):
-        own = float32(image[y, x, c])
-        change = (
-            to_darkest * (float32(darkest[y, x, c]) - own)
-            + to_brightest * (float32(brightest[y, x, c]) - own)
-            + to_mean * (float32(mean[y, x, c]) * mean_scale - own)
-        )
+        own, dark, bright = float32(image[y, x, c]), float32(darkest[y, x, c]), float32(brightest[y, x, c])
+        change = to_darkest * (dark - own) + to_brightest * (bright - own)
+        change += to_mean * (float32(mean[y, x, c]) * mean_scale - own)
         if c < 3:
             change += of_detail * bilinear(detail, c, rows, columns)
-            change += white * bilinear(planes, CANDIDATES + c, rows, columns)
-        if top > float32(0):
-            image[y, x, c] = min(max(own + change, float32(0)), top) + float32(0.5)
-        elif change != float32(0):
-            image[y, x, c] = own + change
+            change += white * bilinear(planes, CANDIDATES + (1 if grey else c), rows, columns)
+        if change != float32(0):  # Otherwise a float64 keeps all its digits.
+            image[y, x, c] = min(max(own + change, min(least, dark)), max(most, bright)) + rounding

@@ -100,7 +100,7 @@ def example(material: Material, seed: int, reduction: int, ynet: Path | None = N
     with request.workspace:
         fused = find_method("ynet").fuse(read_frames(as_source(frames)), request, **options)
     assert fused.candidates is not None
-    detail, *extremes, mean, white, _ = fused.candidates
+    detail, *extremes, mean, values, _ = fused.candidates
     detail = np.moveaxis(detail, 0, -1).repeat(reduction, 0).repeat(reduction, 1)
     images = np.stack([fused.image, detail, *extremes, mean / np.float32(mean_gain(np.uint8))]) / np.float32(
         255
@@ -109,7 +109,7 @@ def example(material: Material, seed: int, reduction: int, ynet: Path | None = N
     truth = truths.gather(0, torch.tensor(fused.index).long().expand(1, 3, -1, -1))
     truth = truth * (captured.mean((0, 2, 3)) + 0.01).div(ideal.mean((0, 2, 3)) + 0.01).view(3, 1, 1)
     stacked = torch.cat([torch.from_numpy(images).permute(0, 3, 1, 2), truth.clamp(0, 1)])
-    return Example(stacked.half().contiguous(), scene.emphasis.sqrt().half(), white / 255)
+    return Example(stacked.half().contiguous(), scene.emphasis.sqrt().half(), values.white / 255)
 
 
 def _crop(scene: Example, reduction: int, chance: random.Random) -> Tensor:

@@ -59,8 +59,8 @@ def main():
 def validation(model):
     """PSNR in dB on the validation scenes, beside the peers that are installed and the ceiling."""
     methods = {
-        "Y-Net": functools.partial(fuse, model=model),
-        "blend=True": functools.partial(fuse, model=model, blend=True),
+        "Y-Net": functools.partial(fuse, model=model, restore=False),
+        "restored": functools.partial(fuse, model=model, restore=True),
         "gfdf": functools.partial(fuse, method="gfdf"),
     }
 
@@ -75,9 +75,8 @@ def validation(model):
     table("noisy pairs", by_kind(scenes.PAIRS, 12, score))
     table("other noisy pairs", by_kind(scenes.OTHER_PAIRS, 12, score))
     table("pairs of 5.4 MP", by_kind(scenes.PAIRS[:3], 2, score, shape=(672, 896), grow=3))
-    del methods["blend=True"]  # For stacks that is the default.
     for seed in 1, 2:
-        methods[f"shuffled {seed}"] = lambda frames, seed=seed: methods["Y-Net"](
+        methods[f"shuffled {seed}"] = lambda frames, seed=seed: methods["restored"](
             np.random.default_rng(seed).permutation(frames)
         )
     if stackers.has_enfuse():
@@ -88,8 +87,11 @@ def validation(model):
         )
     rows = by_kind(scenes.STACKS, 6, score)
     table("stacks", rows)
+    gaps("Lost to restoration, dB", [s["Y-Net"] - s["restored"] for s in rows["all"]], 0)
     gaps(
-        "Shuffling, dB", [max(abs(s[f"shuffled {k}"] - s["Y-Net"]) for k in (1, 2)) for s in rows["all"]], 0.3
+        "Shuffling, dB",
+        [max(abs(s[f"shuffled {k}"] - s["restored"]) for k in (1, 2)) for s in rows["all"]],
+        0.3,
     )
 
 
@@ -120,22 +122,31 @@ def unsteady():
 def published(model):
     """Scores on the public benchmark pairs. They are for reporting: choose nothing on them."""
 
-    def fused(name):
-        for first in sorted(Path(os.environ["MFIF_DATA"], "pairs", name).glob("*_a.*")):
+    data, inner = Path(os.environ["MFIF_DATA"]), np.s_[8:-8, 8:-8]  # MFI-WHU's blurred frames have dark rims.
+    variants = {
+        "selection": {"blend": False},
+        "blend=True": {"blend": True, "restore": False},
+        "restore=True": {"blend": True, "restore": True},
+    }
+
+    def fused(name, options):
+        for first in sorted((data / "pairs" / name).glob("*_a.*")):
             files = [first.with_name(first.name.replace("_a.", f"_{part}.")) for part in ("a", "b", "truth")]
             a, b, *truth = (mfif.io.imread(file) for file in files if file.exists())
-            yield [a, b], fuse([a, b], model=model), *truth
+            yield [a, b], fuse([a, b], model=model, **options), *truth
 
-    table(
-        "set",
-        {name: [mfif.metrics.evaluate(*x, METRICS) for x in fused(name)] for name in ("lytro", "mffw")},
-        4,
-    )
-    inner = np.s_[8:-8, 8:-8]  # Its blurred frames have dark rims.
-    table(
-        "set",
-        {"mfi-whu": [{"PSNR": psnr(image[inner], truth[inner])} for _, image, truth in fused("mfi-whu")]},
-    )
+    for name in "lytro", "mffw":
+        rows = {k: [mfif.metrics.evaluate(*x, METRICS) for x in fused(name, o)] for k, o in variants.items()}
+        table(name, rows, 4)
+    scores = {
+        label: [{"PSNR": psnr(image[inner], truth[inner])} for _, image, truth in fused("mfi-whu", options)]
+        for label, options in variants.items()
+    }
+    table("mfi-whu", scores)
+    for folder in sorted((data / "light-fields").glob("*/")):
+        *frames, truth = map(mfif.io.imread, sorted(folder.glob("*.png")))
+        images = {f"restore={on}": mfif.fuse(frames, model=model, restore=on) for on in (False, True)}
+        table("light field", {folder.name: [{k: psnr(x[inner], truth[inner]) for k, x in images.items()}]})
 
 
 @main.command()

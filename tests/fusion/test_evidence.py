@@ -27,7 +27,7 @@ def concluded(frames, chosen):
     evidence = Evidence(first, Cells(CPU, first.pixels.shape, 1, np.ones(1, "f")), maps=True, project=True)
     for frame in others:
         evidence.add(frame)
-    return evidence.conclude(begin(CPU, first.pixels, chosen, True), 40, 255)
+    return evidence.conclude(begin(CPU, first.pixels, chosen, True), 40, None)
 
 
 @pytest.mark.parametrize("seed", range(3))

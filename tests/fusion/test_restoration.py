@@ -82,6 +82,23 @@ def test_the_value_scale_does_not_matter():
     np.testing.assert_allclose(fuse(frames / 256) * 256, fuse(frames * 16) / 16, atol=0.01)
 
 
+def test_the_result_keeps_the_frames_range_and_grey_stays_grey():
+    frames = np.minimum(occluded(0, 4, 1.0)[0][..., [0, 0, 0]] * np.uint16(24), 4095)
+    result = fuse(frames)
+    assert frames.min() <= result.min() <= result.max() <= 4095
+    assert not np.ptp(result, axis=2).any()
+
+
+def test_a_highlight_far_above_white_spoils_nothing_around_it():
+    frames = occluded(0, 4)[0] / np.float32(255)
+    frames = np.tile(frames, (1, 2, 2, 1))
+    plain = fuse(frames, restore=False)
+    frames[:, 30, 30], frames[1, 30, 30] = 300, 1000  # Off the grid of samples
+    change = abs(fuse(frames) - fuse(frames, restore=False))
+    change[30, 30] = 0
+    assert change[10:50, 10:50].max() < 0.1 * plain.max()
+
+
 def test_tiles_leave_no_seam(monkeypatch):
     frames = np.tile(occluded(0, 3, 1.0)[0], (1, 6, 5, 1))
     tiled = fuse(frames)

@@ -25,14 +25,14 @@ def test_the_runtime_agrees_with_pytorch(reduction):
     fused = find_method("ynet").fuse(
         read_frames(as_source(frames)), Request(restore=True), reduction=reduction
     )
-    detail, *others, white, _ = fused.candidates
+    detail, *others, (least, most, white, _), _ = fused.candidates
     detail = np.moveaxis(detail, 0, -1).repeat(reduction, 0).repeat(reduction, 1)
     images = torch.tensor(np.stack([fused.image, detail, *others]) / white).permute(0, 3, 1, 2)[None]
     with torch.no_grad():
         expected = restored(images, load_restorer(RESTORER)(planes(images, reduction)))[0].permute(1, 2, 0)
     result = mfif.fuse(frames, align=False, reduction=reduction)
     assert abs(result - fused.image).max() > 0.01
-    np.testing.assert_allclose(result, expected.numpy() * white, atol=1e-4)
+    np.testing.assert_allclose(result, (expected.numpy() * white).clip(least, most), atol=1e-4)
 
 
 def test_the_command_fine_tunes_and_resumes(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from mfif.core.frames import Frame
 from mfif.fusion._focus_curve import TINY, Cells, FocusCurve, smoothed
 from mfif.fusion._registry import Fused
 from mfif.kernels.fusion.detail import StrongestDetail
-from mfif.kernels.fusion.evidence import Candidates, enlarged, projections, update_projections
+from mfif.kernels.fusion.evidence import Candidates, ValueRange, enlarged, projections, update_projections
 from mfif.kernels.fusion.fold import Composite, begin, fold
 from mfif.kernels.runtime.jit import Array
 
@@ -52,7 +52,7 @@ class Evidence:
             update_projections(self.cells.backend, self.projections, frame.pixels, self.count)
             self.detail.add(frame.pixels)
 
-    def conclude(self, composite: Composite, spread: float, white: float) -> Fused:
+    def conclude(self, composite: Composite, spread: float, values: ValueRange) -> Fused:
         """Overrule the fold where it is plainly wrong, and return the result with its maps and candidates."""
         backend, shape, side = self.cells.backend, self.cells.shape[:2], self.cells.side
         own, best = self.cells.measure(composite.image), self.cells.measure(self.sharpest.image)
@@ -71,7 +71,7 @@ class Evidence:
                 numbers, sharpest = backend.to_host(index), backend.to_host(self.sharpest.index)
                 index = backend.put(np.where(numbers == UNKNOWN, sharpest, numbers))
         candidates = self.projections and Candidates(
-            self.detail.missing_from(composite.image), *self.projections, white or 1, self.cells.reduction
+            self.detail.missing_from(composite.image), *self.projections, values, self.cells.reduction
         )
         fused = Fused(composite.image, candidates=candidates)
         if not index.size:

@@ -17,6 +17,7 @@ from mfif.fusion._focus_curve import CELL, Cells
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._spots import Spots
 from mfif.kernels.fusion.decision import SPREADS
+from mfif.kernels.fusion.evidence import ValueRange
 from mfif.kernels.fusion.fold import begin, fold
 from mfif.kernels.fusion.network_input import network_input
 from mfif.kernels.runtime.backend import CPU, Backend
@@ -36,13 +37,12 @@ class Scale(NamedTuple):
     """The mean absolute deviation, averaged over red, green and blue."""
     means: tuple[float, ...]
     """The mean of each channel."""
-    white: float
-    """The 99.9th percentile of the values' sizes."""
+    values: ValueRange
 
     def joined(self, other: "Scale", count: int = 1) -> "Scale":
-        """Return this scale of `count` frames with one more frame's: the mean means, the larger rest."""
+        """Return this scale of `count` frames with one more frame's: the larger spread, the mean means."""
         means = (np.multiply(self.means, count) + other.means) / (count + 1)
-        return Scale(max(self.spread, other.spread), tuple(means), max(self.white, other.white))
+        return Scale(max(self.spread, other.spread), tuple(means), self.values.joined(other.values))
 
 
 def ynet(
@@ -105,7 +105,7 @@ def ynet(
     if evidence is None:  # Too small an image to measure focus in
         flat = backend.put(np.zeros(shape[:2], np.float32))
         return Fused(composite.image, composite.index, flat) if request.maps else Fused(composite.image)
-    fused = evidence.conclude(composite, seen.spread, seen.white)
+    fused = evidence.conclude(composite, seen.spread, seen.values)
     return spots.copied_into(fused, evidence.cells, evidence.curve.floor) if spots else fused
 
 
@@ -142,9 +142,9 @@ def measure(sample: Array, request: Request) -> Scale:
     values = np.array(np.moveaxis(sample, 2, 0), np.float64, order="C").reshape(sample.shape[2], -1)
     means = values.mean(axis=1)
     deviations = np.abs(values - means[:, None]).mean(axis=1)
-    rank = values.size - 1 - values.size // 1000
-    white = float(np.partition(abs(values), rank, axis=None)[rank])
-    return Scale(float((_colours(len(means), request) @ deviations).mean()), tuple(means), white)
+    return Scale(
+        float((_colours(len(means), request) @ deviations).mean()), tuple(means), ValueRange.of(values)
+    )
 
 
 def input_mix(scale: Scale, request: Request) -> Array:
