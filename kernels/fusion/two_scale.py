@@ -14,13 +14,14 @@ from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 # The images take turns on a strip of this many values, which stays in cache.
 _STRIP = 1 << 16
+_LEAST = 1e-6  # What a weight of 0 counts as: nothing beside any other, but enough to divide by.
 
 
 def merge_layers(images: list[Array], weights: Array, radius: int) -> Array:
     """Return the mean of the (H, W, C) images' box means plus the mean of what those leave out.
 
     `weights` is (N, 2, H, W) uint16: each image's weight in the first mean and in the second.
-    A weight of 0 counts as 1, so that every pixel has some.
+    Where all are 0, the images count alike.
     """
     out = np.empty_like(images[0])
     height, width, channels = out.shape
@@ -54,7 +55,7 @@ def _begin(weights: Array, strip: Array, totals: Array, top: int, bottom: int) -
             for x in range(0, width, LANES):
                 total = splat(0)
                 for image in range(count):
-                    total += max(load(weights, 2 * image * height * width + at + x, width - x), 1)
+                    total += max(load(weights, 2 * image * height * width + at + x, width - x), _LEAST)
                 store(totals, to + x, 1 / total, LANES)
 
 
@@ -89,8 +90,8 @@ def _add(
         read_row(image, y, 0, width, rows, 0, step)
         target = strip[y - top]
         for x in range(0, width, LANES):
-            coarse = max(load(weights[0, y], x, width - x), 1) * load(totals[0, y - top], x, LANES)
-            fine = max(load(weights[1, y], x, width - x), 1) * load(totals[1, y - top], x, LANES)
+            coarse = max(load(weights[0, y], x, width - x), _LEAST) * load(totals[0, y - top], x, LANES)
+            fine = max(load(weights[1, y], x, width - x), _LEAST) * load(totals[1, y - top], x, LANES)
             for i in range(x, size, step):
                 share = fine * load(rows, i, LANES) + (coarse - fine) * load(rows, 2 * size + i, LANES)
                 store(target, i, load(target, i, LANES) + share, LANES)
