@@ -121,7 +121,8 @@ class Gpu(Backend):
     def put(self, array: Foreign) -> DeviceArray:
         if on_gpu(array) or hasattr(array, "__cuda_ndarray__"):
             return self.view(array)
-        array = np.ascontiguousarray(array)
+        # An axis made by `None` has a stride of 0, which Numba would take for broadcasting.
+        array = np.ravel(array).reshape(np.shape(array))
         result: Foreign = self.empty(array.shape, array.dtype)
         # Its own stream lets an upload from another thread run beside the kernels. That needs fresh
         # memory: what a library's allocator recycles may still be in use on the computing stream.
