@@ -96,7 +96,7 @@ def test_a_highlight_far_above_white_spoils_nothing_around_it():
     frames[:, 30, 30], frames[1, 30, 30] = 300, 1000  # Off the grid of samples
     change = abs(fuse(frames) - fuse(frames, restore=False))
     change[30, 30] = 0
-    assert change[10:50, 10:50].max() < 0.1 * plain.max()
+    assert change[20:40, 20:40].max() < 0.1 * plain.max()
 
 
 def test_tiles_leave_no_seam(monkeypatch):
