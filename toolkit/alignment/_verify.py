@@ -89,9 +89,9 @@ class Comparison:
         # Means of logarithms, since one glint could outweigh all else in a sum.
         gains, unexplained = np.log(left / before), math.exp(np.log(left / variance) @ weights)
         credulous = math.exp(gains @ weights)
+        witnesses = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
         if wary:
             gains = np.where(gains < 0, gains * (1 - self._growth(motion)[both]), gains)
-        witnesses = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
         return Verdict(math.exp(gains @ weights), unexplained, float(witnesses), credulous)
 
     def _growth(self, motion: Motion) -> Array:
