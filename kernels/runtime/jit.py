@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from mfif.kernels.runtime.cache import description
 from mfif.kernels.runtime.interrupts import interrupt_behind
-from mfif.kernels.runtime.numba_internals import Internal, dispatcher
+from mfif.kernels.runtime.numba_internals import WITHOUT_RUNTIME, Internal, dispatcher
 
 Array: TypeAlias = NDArray[Any]
 """A NumPy array of any dtype."""
@@ -73,7 +73,7 @@ def lean_kernel(function: Function) -> Function:
     Counting references takes an atomic operation for each array that a call or a `formula` is passed,
     which makes short vector loops several times slower.
     """
-    return _compile(function, FAST_MATH, _nrt=False)
+    return _compile(function, FAST_MATH, **WITHOUT_RUNTIME)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -81,7 +81,7 @@ def inner_kernel(function: Function) -> Function:
 
     Unlike a `formula` it is translated once and merged by LLVM, which takes far less time.
     """
-    return _compile(function, FAST_MATH, _nrt=False, forceinline=True)
+    return _compile(function, FAST_MATH, **WITHOUT_RUNTIME, forceinline=True)
 
 
 def exact_kernel(function: Function) -> Function:

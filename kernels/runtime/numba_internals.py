@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils as cgutils
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
@@ -29,6 +30,8 @@ from mfif.kernels.runtime.interrupts import deferred_interrupts, handle_deferred
 
 Internal: TypeAlias = Any
 """An object of Numba's compiler, which has no type annotations."""
+WITHOUT_RUNTIME = {"_nrt": False}
+"""The option that compiles a function without reference counting."""
 
 log = logging.getLogger("mfif.compile")
 

@@ -9,6 +9,7 @@ from numba.extending import register_jitable
 
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
 from mfif.kernels.runtime.jit import FAST_MATH, Function, inner_kernel, lean_kernel, uint32
+from mfif.kernels.runtime.numba_internals import WITHOUT_RUNTIME
 from mfif.kernels.runtime.threads import parallel
 
 P = ParamSpec("P")
@@ -46,7 +47,8 @@ def _kernel(function: Callable[..., None]) -> Callable[..., None]:
 
 def pixel_step(function: Function) -> Function:
     """Compile a helper of `pixelwise` functions. Unlike a `formula`, it takes arrays in the simulator."""
-    return register_jitable(forceinline=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)(function)
+    register = register_jitable(forceinline=True, fastmath=FAST_MATH, error_model="numpy", **WITHOUT_RUNTIME)
+    return register(function)
 
 
 def specialised(loop: Loop, function: Callable[..., None], compiled: Callable[..., None]) -> Loop:

@@ -10,11 +10,10 @@ from typing import Annotated, NamedTuple, TypeAlias, cast, get_args, get_origin
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from mfif.kernels.runtime.jit import Array, Constant, Function, Value
-from mfif.kernels.runtime.numba_internals import Internal, array_data, cpu_features
+from mfif.kernels.runtime.numba_internals import Internal, array_data, cgutils, cpu_features
 
 LANES = 16
 """The float32 values in a vector."""

@@ -15,10 +15,12 @@ from mfif.models import schema
 
 ASSUMED = {
     "numba.core.caching:FunctionCache": "_index_key _load_overload cache_path load_overload save_overload",
+    "numba.core.cgutils": "alloca_once get_or_insert_function voidptr_t",
     "numba.core.codegen:JITCodeLibrary": "_finalize_final_module _get_compiled_object _optimize_final_module "
     "add_ir_module codegen serialize_using_object_code",
     "numba.core.codegen:JITCPUCodegen": "_library_class _module_pass_manager _pass_builder "
     "magic_tuple set_env",
+    "numba.core.options:DefaultOptions": "_nrt",
     "numba.core.registry:CPUDispatcher": "compile get_call_template",
     "numba.core.runtime:rtsys": "initialize",
     "numba.core.serialize": "dumps",
