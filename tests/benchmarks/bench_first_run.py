@@ -1,4 +1,4 @@
-"""The first `mfif fuse`, on an empty cache. `MFIF_BASELINE` may name a folder that holds another mfif package."""
+"""The first `mfif fuse`, on an empty cache. `MFIF_BASELINE` may name a folder with another mfif package."""
 
 import functools
 import os

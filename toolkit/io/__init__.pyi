@@ -3,6 +3,10 @@ from ._layers import Layer as Layer
 from ._layers import check_layers as check_layers
 from ._layers import write_layers as write_layers
 from ._metadata import Metadata as Metadata
+from ._open import open_series as open_series
+from ._open import open_stack as open_stack
+from ._open import open_stacks as open_stacks
+from ._open import split_stacks as split_stacks
 from ._order import natural_key as natural_key
 from ._output import atomic_folder as atomic_folder
 from ._output import atomic_write as atomic_write
@@ -33,10 +37,6 @@ from ._series_write import check_series_format as check_series_format
 from ._series_write import new_ome_zarr as new_ome_zarr
 from ._series_write import writing_series as writing_series
 from ._stack import Stack as Stack
-from ._stack import open_series as open_series
-from ._stack import open_stack as open_stack
-from ._stack import open_stacks as open_stacks
-from ._stack import split_stacks as split_stacks
 from ._survey import ALIGNED as ALIGNED
 from ._survey import FUSED as FUSED
 from ._survey import MAP as MAP

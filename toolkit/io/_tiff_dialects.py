@@ -8,8 +8,8 @@ import tifffile
 from mfif.io._metadata import Metadata
 from mfif.io._plane import Array
 
-DISPLAY_RANGES = "mfif/display-ranges"
-"""The namespace of an OME annotation, since OME has no field for them."""
+DISPLAY_RANGES = "mfif/display-ranges/1"
+"""The namespace, with a version, of an OME annotation. OME has no field for them."""
 
 
 class Layout(NamedTuple):
