@@ -92,15 +92,12 @@ def ynet(
         seen = seen.joined(scale, count)
         mix = backend.put(input_mix(seen, request))
         logit = infer(functools.partial(_fill, backend, composite.image, frame.pixels, mix, reduction))
-        decision = (
-            logit.reshape(logit.shape[1:]),
-            reduction,
-            deciding,
-            SLACK * seen.spread if blend else math.inf,
-        )
-        fold(backend, composite, frame.pixels, frame.number, frame.valid, *decision)
-        for gatherer in filter(None, (evidence, spots)):
-            gatherer.add(frame)
+        logit, slack = logit.reshape(logit.shape[1:]), SLACK * seen.spread if blend else math.inf
+        fold(backend, composite, frame.pixels, frame.number, frame.valid, logit, reduction, deciding, slack)
+        if evidence:
+            evidence.add(frame)
+        if spots:
+            spots.add(frame)
 
     if evidence is None:  # Too small an image to measure focus in
         flat = backend.put(np.zeros(shape[:2], np.float32))
