@@ -65,7 +65,8 @@ class Photometer:
             # With an offset, a gain can also restore the contrast that blur has cost. So try it alone too.
             gain = abs(target).sum(axis=2, keepdims=True) / (abs(given).sum(axis=2, keepdims=True) + 1e-300)
             ratio = max(ratio, light_ratio(target, given, gain * given) * CLEAR_LIGHT / CLEAR)
-            verified = ratio < (CLEAR_LIGHT if enough else CLEAR_LIGHT**2) and allowed()
+            doubtful = not enough or change < 2 * LEAST_LIGHT
+            verified = ratio < (CLEAR_LIGHT**2 if doubtful else CLEAR_LIGHT) and allowed()
         # A frame far off in exposure is clipped or noisy, and makes a poor anchor.
         usable = abs(np.log(step.gain)).max() < 0.3
         return Exposure(

@@ -19,6 +19,8 @@ RELATED = 0.3
 """Thumbnails whose slopes and curvatures correlate this well show one scene. Unrelated ones stay near 0."""
 FAINT = 1 / 3
 """Beside a frame with this share of its coarse detail, or less, a frame may just have come into focus."""
+PERIODIC = 0.4
+"""A pattern has this share of its detail, or more, in a fiftieth of the frequencies."""
 STRANGE = 0.3
 """Frames of different scenes leave at least this share of each other's fine detail unexplained."""
 
@@ -62,7 +64,7 @@ def same_scene(a: object, b: object) -> bool:
 def other_scene(known: Thumbnail, new: Thumbnail) -> bool:
     """Tell whether a frame that matched nothing surely shows something else, and has not just lost detail."""
     old, own = _outline(known), _outline(new)
-    if not old.structured or _related(old, own):
+    if not old.structured or _related(old, own) or _same_pattern(old, own):
         return False
     # No lens adds grain, but fusion would take it for the sharpest detail of all.
     grainy = own.grain > max(2 * old.grain, old.strength)
@@ -97,6 +99,13 @@ def _related(a: _Outline, b: _Outline) -> bool:
     # The plain correlation passes over empty ground, and the compressed one over blurred glints.
     pairs = (a.slopes, b.slopes), (a.curvature, b.curvature)
     return any(sum(_cosine(*pair, power) for pair in pairs) / 2 > RELATED for power in (1, 0.3))
+
+
+def _same_pattern(a: _Outline, b: _Outline) -> bool:
+    """Tell whether two frames repeat with the same periods, whatever the sign of their contrast."""
+    first, second = (abs(np.fft.rfft2(each.curvature)).ravel() ** 2 for each in (a, b))
+    peaks = np.argsort(first)[-max(len(first) // 50, 1) :]
+    return all(power[peaks].sum() > PERIODIC * power.sum() for power in (first, second))
 
 
 def _size(values: Array) -> float:

@@ -6,8 +6,17 @@ from collections.abc import Callable
 
 from mfif.alignment._geometry import Motion, plausible
 from mfif.alignment._motion import HOMOGRAPHY, Estimate, refine, register, with_local_warp
-from mfif.alignment._verify import FURTHER, LEAST_MOTION, OVERWHELMING, Comparison, Verdict, against_rest
+from mfif.alignment._verify import (
+    CLEAR,
+    FURTHER,
+    LEAST_MOTION,
+    OVERWHELMING,
+    Comparison,
+    Verdict,
+    against_rest,
+)
 from mfif.alignment._view import ENCODED, LINEAR, View
+from mfif.kernels.alignment.tiles import TILE
 
 FRESH, WORN = 0.015, 0.1
 """An anchor serves until frames scatter around it half again as much as at first, within these limits, in a
@@ -126,9 +135,14 @@ class Tracker:
             if motion.distance() * view.factor < LEAST_MOTION:
                 continue
             placed.verdicts["motion"] = verdict = against_rest(earlier.view, view, motion)
-            # A lens shifts its blur a little off centre. Only a trend tells such a small step from motion.
-            slight = self.last is self.reference and motion.distance() < 0.5 and verdict.ratio > OVERWHELMING
-            if verdict.holds(bound()) and not slight:
+            # Defocus shifts outlines a little, so a slight motion needs a trend or overwhelming evidence.
+            slight = motion.distance() < (
+                0.5 if self.last is self.reference else 3 * LEAST_MOTION / view.factor
+            )
+            # After a true leap, tiles at rest explain nothing. If they nearly do, a pattern has repeated.
+            leap = motion.distance() > TILE / 2
+            limit = OVERWHELMING / 2 if leap else OVERWHELMING if slight else CLEAR
+            if verdict.holds(bound()) and verdict.ratio < limit:
                 # What was measured up to `earlier` has not been borne out, so that frame has not moved.
                 anchor.motion = self.last.motion = earlier.motion.inverse().then(anchor.motion)
                 return True

@@ -26,7 +26,8 @@ WITNESSES = 12
 """The area, in tiles, on which slices must show that. One or two leaning objects cover less."""
 UNEXPLAINED = 0.1
 """The largest share of their variance that corrected frames may leave unexplained. Beyond it they do not
-show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square."""
+show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square, and
+a small subject on a dark ground its cube."""
 FURTHER = 0.85
 """A homography must leave this share of what a similarity left, or less, and a local warp its square. Their
 extra freedom alone gains a few percent. So must a gain, once a stack has been seen to flicker."""
@@ -58,8 +59,11 @@ class Verdict(NamedTuple):
 
     def holds(self, bound: float) -> bool:
         """Tell whether the motion leaves at most `bound` of its rival's residual, and explains the frames."""
-        if bound <= OVERWHELMING and (self.witnesses < WITNESSES or self.unexplained > UNEXPLAINED**2):
-            return False
+        if bound <= OVERWHELMING:
+            # Slices differ in what they show. A small subject that repeats exactly was not sliced.
+            broad = self.witnesses >= WITNESSES and self.unexplained < UNEXPLAINED**2
+            if not (broad or (bound == OVERWHELMING and self.unexplained < UNEXPLAINED**3)):
+                return False
         return self.ratio < bound and self.unexplained < UNEXPLAINED
 
 
