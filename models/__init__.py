@@ -1,1 +1,1 @@
-"""The trained Y-Net and the runtime that executes it."""
+"""The two trained networks, and the runtime that executes them."""

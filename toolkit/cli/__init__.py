@@ -25,7 +25,7 @@ COMMANDS = {
     "metrics": "Score a fused image.",
     "compare": "Compare fusion methods on a data set.",
     "compare-filters": "Compare edge-preserving filters on a set of images.",
-    "train": "Train a Y-Net on a folder of photographs.",
+    "train": "Train or fine-tune Y-Net or the restoration network.",
     "ablate": "Measure what Y-Net's edge-aware layers are worth.",
     "synthesize": "Write simulated pairs or stacks with their ground truth.",
     "demo": "Fuse a sample pair and save a picture of the result.",

@@ -6,7 +6,7 @@ from html import escape
 from importlib import resources
 
 from mfif.comparison._scores import Scores
-from mfif.comparison._tables import Sets, Style, Table, main_tables, notes, test_tables, values_table
+from mfif.comparison._tables import Sets, Style, Table, main_tables, notes, significance_tables, values_table
 from mfif.comparison.columns import ARROWS, Column
 from mfif.comparison.text import TABLE_FORMAT, printable
 from mfif.comparison.views import CROP_COLOURS, DECISIONS, Gallery
@@ -96,7 +96,7 @@ def html(sets: Sets) -> str:
         version=TABLE_FORMAT,
         title="Filters" if all(scores.settings for scores in sets.values()) else "Fusion methods",
         style=resources.files("mfif.comparison").joinpath("report.css").read_text("utf-8"),
-        means="\n".join(map(_table, [*main_tables(sets, False, True), *test_tables(sets)])),
+        means="\n".join(map(_table, [*main_tables(sets, False, True), *significance_tables(sets)])),
         notes="<br>".join(map(_text, notes(sets, "Bold", "an underline"))),
         problems=_list("Problems", problems) + _list("Files in no scene", unmatched),
         links=" ".join(f'<a href="#scene-{number}">{title}</a>' for number, (title, _) in sections),

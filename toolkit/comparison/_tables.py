@@ -164,7 +164,7 @@ def main_tables(sets: Sets, per_scene: bool, deviations: bool) -> Iterator[Table
     yield _over(sets, lambda scores, metrics: values_table(scores, metrics, None, deviations))
 
 
-def test_tables(sets: Sets) -> list[Table]:
+def significance_tables(sets: Sets) -> list[Table]:
     """Lay out the p values, if there are any."""
     return [_over(sets, _p_values)] if _tested(sets) else []
 
@@ -214,7 +214,7 @@ def text(sets: Sets, per_scene: bool, deviations: bool) -> str:
     several = any(len(scores.scenes) > 1 for scores in sets.values())
     spreads = [_over(sets, _deviations)] if deviations and several else []
     blocks = []
-    for table in *main_tables(sets, per_scene, False), *spreads, *test_tables(sets):
+    for table in *main_tables(sets, per_scene, False), *spreads, *significance_tables(sets):
         header, *rows = table.cells(Style(str, ("{} ", "{}*", "{}+"), close=(" ", "†")))
         labels = len(table.labels)
         header[labels:] = [f"{cell}  " for cell in header[labels:]]
@@ -225,7 +225,7 @@ def text(sets: Sets, per_scene: bool, deviations: bool) -> str:
 def markdown(sets: Sets, per_scene: bool, deviations: bool) -> str:
     """Write Markdown."""
     lines = []
-    for table in *main_tables(sets, per_scene, deviations), *test_tables(sets):
+    for table in *main_tables(sets, per_scene, deviations), *significance_tables(sets):
         header, *rows = table.cells(Style(for_markdown, ("{}", "**{}**", "_{}_")))
         rule = ["---"] * len(table.labels) + ["---:"] * len(table.headings)
         lines += [*(f"| {' | '.join(row)} |" for row in (header, rule, *rows)), ""]

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mfif.core.arrays import whole
+from mfif.core.blocks import block_means, spread_blocks
 from mfif.core.frames import Frame
-from mfif.fusion._blocks import block_means, spread_blocks
 from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import correlate

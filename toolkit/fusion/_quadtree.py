@@ -78,7 +78,7 @@ def _choose_blocks(scores: list[Array], gain: Array) -> Array:
     for _ in range(depth):
         shape, before = sums[0].shape, corner % 2
         padding = list(zip(before, (before + shape) % 2, strict=True))
-        sums = [_halved(np.pad(plane, padding)) for plane in sums]
+        sums = [_block_sums(np.pad(plane, padding)) for plane in sums]
         corner //= 2
         spread = np.ptp(sums[1:], axis=0)
         best = np.where(spread > 0, np.argmax(sums[1:], axis=0), _UNDECIDED).astype(np.int32)
@@ -92,7 +92,7 @@ def _choose_blocks(scores: list[Array], gain: Array) -> Array:
     return choice
 
 
-def _halved(plane: Array) -> Array:
+def _block_sums(plane: Array) -> Array:
     rows = plane[::2] + plane[1::2]
     return rows[:, ::2] + rows[:, 1::2]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mfif.core.arrays import positive, whole
+from mfif.core.blocks import block_means, spread_blocks
 from mfif.core.frames import Frame
-from mfif.fusion._blocks import block_means, spread_blocks
 from mfif.fusion._focus import around
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import Focus, fold

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import overload
@@ -9,6 +10,7 @@ from typing import overload
 import numpy as np
 
 from mfif.core.axes import FIRST, LAST, nearly_same_size
+from mfif.core.blocks import block_means
 from mfif.core.source import Source, as_source
 from mfif.io._hyperstack import mean_step
 from mfif.io._metadata import Metadata
@@ -17,7 +19,7 @@ from mfif.io._readers import is_raw
 from mfif.io._selection import EVERYTHING, Selection
 from mfif.kernels.runtime.copying import contiguous
 
-_BLOCKS = 16  # along each side of a thumbnail
+_BLOCKS = 16  # along the longer side of a thumbnail
 
 
 class Stack(Sequence[Array]):
@@ -164,9 +166,7 @@ def _turned_like(plane: Plane, model: Plane) -> Plane:
 def _thumbnail(plane: Plane) -> Array:
     """Return the brightness in blocks, less its mean. They are too large for focus or shake to matter."""
     values = np.atleast_3d(plane.read(alpha=False)).sum(axis=2, dtype=np.float32)
-    for axis, length in enumerate(values.shape):
-        starts = np.unique(np.arange(_BLOCKS) * length // _BLOCKS)
-        values = np.add.reduceat(values, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
+    values = block_means(values, math.ceil(max(values.shape) / _BLOCKS))
     return values - values.mean()
 
 

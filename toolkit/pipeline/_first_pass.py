@@ -20,7 +20,7 @@ from mfif.tiling import da, stored
 Window = tuple[slice, slice]
 
 
-class Survey(NamedTuple):
+class Measurements(NamedTuple):
     """The outcome of the first pass."""
 
     records: list[FrameRecord]
@@ -62,23 +62,23 @@ class FirstPass:
 
     def __init__(self, frames: da.Array, source: Source, settings: Settings, levels: bool) -> None:
         self._frames, self._source, self._settings, self._levels = frames, source, settings, levels
-        self._survey: Survey | None = None
+        self._measured: Measurements | None = None
 
-    def __call__(self) -> Survey:
-        self._survey = self._survey or self._run()
-        return self._survey
+    def __call__(self) -> Measurements:
+        self._measured = self._measured or self._run()
+        return self._measured
 
     def transforms(self) -> Array:
         """Return the (N, 3, 3) matrices from the uncropped result to each frame."""
         return transforms_of(LazyReport(self, len(self._frames)))
 
-    def _run(self) -> Survey:
+    def _run(self) -> Measurements:
         source, settings, shape = self._source, self._settings, self._frames.shape
         order, levels = visiting_order(shape[0], settings.reference), dict[int, Levels]()
         records = [FrameRecord(number, source.name(number)) for number in order]
         if settings.align is False:
             list(self._measured(order, None, levels) if self._levels else ())
-            return Survey(records, levels)
+            return Measurements(records, levels)
         from mfif.alignment import Policy, records_from_reduced, reduction
 
         colours, factor = source.holds_colours((*shape, 1)[3]), reduction(shape[1:])
@@ -93,7 +93,7 @@ class FirstPass:
                 levels[record.number] = Levels(
                     *(field * tone[0] + tone[1] for field in levels[record.number])
                 )
-        return Survey(records, levels)
+        return Measurements(records, levels)
 
     def _measured(
         self, order: list[int], factor: int | None, levels: dict[int, Levels]

@@ -11,7 +11,7 @@ from mfif.core.frames import Frame
 from mfif.core.source import Source
 from mfif.fusion import Reach, find_method, methods
 from mfif.kernels.runtime.jit import Array
-from mfif.pipeline._first_pass import FirstPass, LazyReport, Survey, Window, WindowReader
+from mfif.pipeline._first_pass import FirstPass, LazyReport, Measurements, Window, WindowReader
 from mfif.pipeline._result import Fusion
 from mfif.pipeline._settings import Settings
 from mfif.pipeline._stages import cropped, fuse_corrected, fuse_whole
@@ -36,7 +36,7 @@ def fuse_tiles(source: Source, settings: Settings) -> Fusion:
     shared = dask.delayed(first_pass.__call__)()
     tiles = Tiles(shape[:2], frames.chunksize[1:3], reach.margin, reach.step)
 
-    def fuse_tile(window: Window, survey: Survey, *block: Array) -> list[Array]:
+    def fuse_tile(window: Window, measured: Measurements, *block: Array) -> list[Array]:
         reader = WindowReader(frames, source, settings.device)
 
         def read(number: int, part: Window) -> Frame:
@@ -44,7 +44,7 @@ def fuse_tiles(source: Source, settings: Settings) -> Fusion:
                 reader.checked(number, block[0][number]) if block and part == window else reader(number, part)
             )
 
-        result = fuse_corrected(_frames_of_tile(survey, read, window), source, plain)
+        result = fuse_corrected(_frames_of_tile(measured, read, window), source, plain)
         return (
             [result.image, result.index, result.confidence, result.depth()]
             if settings.maps
@@ -75,14 +75,16 @@ def fuse_tiles(source: Source, settings: Settings) -> Fusion:
     return result.with_arrays(lambda x: da.moveaxis(x, -1, channel_axis) if x.ndim == 3 else x)
 
 
-def _frames_of_tile(survey: Survey, read: Callable[[int, Window], Frame], window: Window) -> Iterator[Frame]:
-    if any(record.correction for record in survey.records):
+def _frames_of_tile(
+    measured: Measurements, read: Callable[[int, Window], Frame], window: Window
+) -> Iterator[Frame]:
+    if any(record.correction for record in measured.records):
         from mfif.alignment import corrected_window
 
-        frames = corrected_window(survey.records, read, window)
+        frames = corrected_window(measured.records, read, window)
     else:
-        frames = (read(record.number, window) for record in survey.records)
-    return (dataclasses.replace(frame, levels=survey.levels.get(frame.number)) for frame in frames)
+        frames = (read(record.number, window) for record in measured.records)
+    return (dataclasses.replace(frame, levels=measured.levels.get(frame.number)) for frame in frames)
 
 
 def _find_reach(settings: Settings, shape: tuple[int, ...]) -> tuple[Reach, Settings]:

@@ -1,4 +1,4 @@
-"""Work beyond one machine's memory, on Dask: huge planes tile by tile, and many stacks at once."""
+"""Planes too large for memory, between files and Dask arrays."""
 
 import lazy_loader
 
