@@ -62,11 +62,11 @@ class FirstPass:
 
     def __init__(self, frames: da.Array, source: Source, settings: Settings, levels: bool) -> None:
         self._frames, self._source, self._settings, self._levels = frames, source, settings, levels
-        self._measured: Measurements | None = None
+        self._outcome: Measurements | None = None
 
     def __call__(self) -> Measurements:
-        self._measured = self._measured or self._run()
-        return self._measured
+        self._outcome = self._outcome or self._run()
+        return self._outcome
 
     def transforms(self) -> Array:
         """Return the (N, 3, 3) matrices from the uncropped result to each frame."""
