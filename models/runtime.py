@@ -9,10 +9,10 @@ from typing import NamedTuple
 from mfif.kernels.domain_transform.edge_aware import edge_aware
 from mfif.kernels.fusion.decision import PLANES
 from mfif.kernels.fusion.restoration import INPUT_PLANES, OUTPUT_PLANES
-from mfif.kernels.runtime.backend import Backend
+from mfif.kernels.runtime.backend import CPU, Backend
 from mfif.kernels.runtime.value_check import all_within
 from mfif.models.graph import STRIDE, EdgeAware, Map, Piece
-from mfif.models.sessions import load, provider_for
+from mfif.models.sessions import Loaded, load, provider_for
 
 YNET = Path(__file__).with_name("ynet.onnx")
 RESTORER = Path(__file__).with_name("restoration.onnx")
@@ -53,6 +53,19 @@ def borrow(
         _spare[kind] = key, network
 
 
+def check_model(model: Path, kind: Kind) -> None:
+    """Raise unless a file holds a sound model of that kind."""
+    _load(CPU, model, kind)
+
+
+def _load(backend: Backend, model: Path, kind: Kind) -> Loaded:
+    graph, sessions = load(model, provider_for(backend), kind.name)
+    ends = tuple(tuple(graph.maps[name] for name in end) for end in (graph.inputs, graph.outputs))
+    if ends != (kind.inputs, kind.outputs):
+        raise ValueError(f"{model} is not a {kind.name} model: it has other inputs or outputs")
+    return graph, sessions
+
+
 class Network:
     """A model bound to buffers of one size. Fill `inputs`, call `run`, and read `outputs`.
 
@@ -61,10 +74,7 @@ class Network:
 
     def __init__(self, backend: Backend, model: Path, height: int, width: int, kind: Kind = DECISION) -> None:
         provider = provider_for(backend)
-        graph, self._sessions = load(model, provider, kind.name)
-        ends = tuple(tuple(graph.maps[name] for name in end) for end in (graph.inputs, graph.outputs))
-        if ends != (kind.inputs, kind.outputs):
-            raise ValueError(f"{model} is not a {kind.name} model: it has other inputs or outputs")
+        graph, self._sessions = _load(backend, model, kind)
         self.backend, self._model, self._shipped = backend, model, graph.shipped
         self.nodes = [step for step in graph.steps if isinstance(step, EdgeAware)]
         self.buffers = {name: provider.empty(each.shape(height, width)) for name, each in graph.maps.items()}

@@ -107,6 +107,8 @@ def provider_for(backend: Backend) -> Provider:
 
 def load(path: Path, provider: Provider, kind: str = "Y-Net") -> Loaded:
     """Return a model's graph, and a session for each `Piece.model`. They are kept for later calls."""
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}; name a {kind} model that mfif train wrote")
     status = path.stat()
     key = path.resolve(), status.st_mtime_ns, status.st_size, provider.name, repr(provider.options())
     if (entry := _loaded.get(key)) is None:

@@ -48,7 +48,7 @@ def command(root: Path, output: Path, scheduler: str | None, workers: int | None
     )
     choices = {name: given.pop(name) for name in names}
     choices["selection"] = Selection(given.pop("frames"), given.pop("bits"), given.pop("colour_space"))
-    batch = Batch(root.resolve(), output.resolve(), fuse_arguments(**given), suffix, **choices)
+    batch = Batch(root, output, fuse_arguments(**given), suffix, **choices)
     outcomes = []
     with running(batch.plan(), scheduler, workers) as (total, stream):
         if not total:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import click
 import mfif
 from mfif.cli import _options as options
 from mfif.cli._report import tell, without_notices
-from mfif.io import COLOUR_SPACES, check_distinct, check_output, is_zarr, open_series
+from mfif.io import COLOUR_SPACES, StrPath, check_distinct, check_output, find_images, is_zarr, open_series
 from mfif.jobs import MAPS, Job, check_one_burst, compiling_ahead, is_series, run_series
 
 
@@ -75,7 +75,7 @@ _FUSION_OPTIONS = (
         "--z-step",
         type=click.FloatRange(1e-6, 1e9),
         metavar="MICROMETRES",
-        help="The distance between frames.  [default: as the files say]",
+        help="The distance between the files' frames.  [default: as the files say]",
     ),
     click.option(
         "--model", type=options.PATH, help="A Y-Net from `mfif train`, in place of the shipped one."
@@ -112,7 +112,7 @@ def fuse_arguments(
     **direct: Any,
 ) -> dict[str, Any]:
     """Turn the values of `fusion_options` into keyword arguments for `mfif.fuse`."""
-    if taken := settings.keys() & {*direct, "align", "frames", "full_output"}:
+    if taken := settings.keys() & {*direct, "align", "frames", "full_output", "progress"}:
         raise ValueError(f"--set takes a method's own options, and {min(taken)} is not one; see --help")
     arguments = {**direct, **settings, "align": "auto" if align is None else align}
     if model:
@@ -174,7 +174,11 @@ def command(
     limit = sys.maxsize if tiles or any(map(is_zarr, [*sources, str(output)])) else max_pixels
     chosen = {name: given.pop(name) for name in ("frames", "bits", "colour_space")}
     stacks = open_series(
-        sources, focus_axis=focus_axis, max_pixels=limit, plane_number=plane_number, **chosen
+        _without(choice, sources),
+        focus_axis=focus_axis,
+        max_pixels=limit,
+        plane_number=plane_number,
+        **chosen,
     )
     job = Job(
         stacks[0],
@@ -208,6 +212,13 @@ def command(
                 job.save(fusion := job.fuse(progress, maps=bool(maps or report)))
             reports = [fusion.report]
     tell(reports, report, quiet)
+
+
+def _without(choice: Path | None, sources: Sequence[str]) -> Sequence[StrPath]:
+    """Leave out a choice map that was saved beside the frames."""
+    found = find_images(sources) if choice else []
+    frames = [path for path in found if choice and path.resolve() != choice.resolve()]
+    return frames if len(frames) < len(found) else sources
 
 
 @contextlib.contextmanager

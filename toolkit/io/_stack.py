@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -80,7 +81,11 @@ class Stack(Sequence[Array]):
     def __getitem__(self, number: slice) -> Sequence[Array]: ...
     def __getitem__(self, number: int | slice) -> Array | Sequence[Array]:
         if isinstance(number, slice):
-            return Stack(self.planes[number]) if self.planes[number] else []
+            if not self.planes[number]:
+                return []
+            part = Stack(self.planes[number])
+            part.numbers = self.numbers[number]
+            return part
         plane = self.planes[number]
         if not plane.alpha:
             return plane.read(alpha=False)
@@ -104,13 +109,22 @@ class Stack(Sequence[Array]):
     def metadata(self, number: int) -> Metadata:
         """Return a frame's metadata, for `imwrite`."""
         metadata = self.planes[number].metadata()
-        steps = set(np.diff(self.numbers).tolist()) or {1}
-        if len(steps) > 1:  # The frames that were selected are not evenly spaced.
-            return dataclasses.replace(metadata, z_step=None)
+        return dataclasses.replace(metadata, z_step=self.spacing(self._z_step(metadata)))
+
+    def z_step(self) -> float | None:
+        """Return the micrometres between the files' frames, taken or not, if the files tell."""
+        return self._z_step(self.planes[len(self) // 2].metadata())
+
+    def spacing(self, z_step: float | None) -> float | None:
+        """Return the distance between the frames that were taken, or None if it is not even."""
+        strides = {abs(b - a) for a, b in itertools.pairwise(self.numbers)} or {1}
+        return z_step * strides.pop() if z_step and len(strides) == 1 else None
+
+    def _z_step(self, metadata: Metadata) -> float | None:
         if metadata.z_step or metadata.z_position is None:
-            return dataclasses.replace(metadata, z_step=metadata.z_step and metadata.z_step * steps.pop())
+            return metadata.z_step
         first, last = (self.planes[end].metadata().z_position for end in (0, -1))
-        return dataclasses.replace(metadata, z_step=mean_step(first, last, len(self)))
+        return mean_step(first, last, abs(self.numbers[-1] - self.numbers[0]) + 1)
 
     def opacity(self, number: int) -> Array | None:
         """Return a frame's (H, W) alpha channel, or None if it has none."""

@@ -36,7 +36,7 @@ Found = Outcome | tuple[str, Stack]
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
-    """Every stack under `root`, to be fused into the same place under `folder`. Both paths are absolute."""
+    """Every stack under `root`, to be fused into the same place under `folder`."""
 
     root: Path
     folder: Path
@@ -54,6 +54,10 @@ class Batch:
     selection: Selection = dataclasses.field(default_factory=Selection)
     one_stack: bool = False
     """Whether to take a folder's shots for one stack, even where they look like several bursts."""
+
+    def __post_init__(self) -> None:
+        for name in ("root", "folder"):  # A cluster's workers have another working folder.
+            object.__setattr__(self, name, Path(getattr(self, name)).resolve())
 
     def plan(self) -> Iterator[Outcome | tuple[str, Job]]:
         """Yield a named job for each stack that needs fusing, and an outcome for each of the rest."""

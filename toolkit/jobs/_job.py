@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import importlib.util
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from mfif.io import (
     check_distinct,
     check_format,
     check_output,
+    is_path,
     is_zarr,
     to_levels,
     write_images,
@@ -34,6 +35,8 @@ from mfif.kernels.runtime.threads import thread_count
 from mfif.pipeline import Fusion
 
 MAPS = ("index", "depth", "confidence")
+MODELS = ("model", "restore")
+"""The options that may name a file."""
 HUGE = 50_000_000
 """The pixels that must be decoded at once, from which a stack is fused in tiles to save gigabytes."""
 
@@ -59,13 +62,19 @@ class Job:
     depth_unit: str = "frame"
     """Of the depth map: "frame", or "um" for micrometres from the first frame."""
     z_step: float | None = None
-    """The distance between frames in micrometres, in place of what the files say."""
+    """The distance in micrometres between the files' frames, taken or not, in place of what they say."""
     record: Record | None = None
     """What `make_record` gives, if that is known already."""
     layers: Path | None = None
     """Where to write a layered TIFF, with the result above the aligned frames."""
     choice: Path | None = None
     """An image of frame numbers by which to retouch the result; see `mfif.retouching.read_choice`."""
+
+    def __post_init__(self) -> None:
+        for name in ("output", "layers", "choice"):  # Like all paths in the library, they may be text.
+            if (path := getattr(self, name)) is not None:
+                object.__setattr__(self, name, Path(path))
+        object.__setattr__(self, "maps", {name: Path(path) for name, path in self.maps.items()})
 
     def run(self, progress: Progress | None = None) -> Fusion:
         """Write all results or none, and return the fusion. It has maps only if one was asked for."""
@@ -84,7 +93,7 @@ class Job:
 
     def check_frames(self) -> None:
         """Raise unless the stack has the frames and the spacing that the options need."""
-        z_step = self.metadata.z_step
+        z_step = self.metadata.z_step or self.z_step or self.stack.z_step()
         if unknown := set(self.maps) - set(MAPS):
             raise ValueError(f"there is no {min(unknown)} map; choose from {', '.join(MAPS)}")
         if self.depth_unit not in ("frame", "um"):
@@ -145,7 +154,8 @@ class Job:
             remedy = f"; if its {channels} channels are the frames, pass --focus-axis C" * (channels > 1)
             raise ValueError(f"fusion needs at least two frames, but got only {self.stack.names[0]}{remedy}")
         if reference is not None and reference not in range(-count, count):
-            raise ValueError(f"reference is {reference}, but the frames are numbered 0 to {count - 1}")
+            which = "frames that are taken" if self.stack.selection.frames else "frames"
+            raise ValueError(f"reference is {reference}, but the {which} are numbered 0 to {count - 1}")
         return count // 2 if reference is None else reference % count
 
     @functools.cached_property
@@ -153,17 +163,20 @@ class Job:
         """What the fused image's file will say: all that the reference frame's does."""
         known = self.stack.metadata(self.reference)
         software = f"{FUSED} {self.record or self.make_record()}"
-        return dataclasses.replace(known, software=software, z_step=self.z_step or known.z_step)
+        z_step = self.stack.spacing(self.z_step) if self.z_step else known.z_step
+        return dataclasses.replace(known, software=software, z_step=z_step)
 
     def make_record(self, examine: Callable[[Path], Fingerprint] = fingerprint) -> Record:
         """Return the digests of all that decides the results, for their software tag."""
         options = {
             **self.options,
+            **{name: Path(path) for name, path in self.options.items() if name in MODELS and is_path(path)},
             "device": None,
             "quality": self.quality if self.output.suffix.lower() in (".jpg", ".jpeg") else None,
             "depth_unit": None if self.depth_unit == "frame" else self.depth_unit,
             "z_step": self.z_step,
             "choice": self.choice,
+            "bits": self.stack.selection.bits,
             "colour_space": self.stack.selection.colour_space,
         }
         return Record.of(self.stack, options, examine)
@@ -240,6 +253,15 @@ class Job:
         if name == "confidence":
             return fusion.confidence
         if self.depth_unit == "um":
-            return fusion.depth() * np.float32(self.metadata.z_step or 1)
+            step = self.z_step or self.stack.z_step() or 1
+            return _in_steps(fusion.depth(), self.stack.numbers) * np.float32(step)
         # PNG has no floats, so there the last frame is white.
         return fusion.depth() if self._holds_floats(self.maps[name]) else fusion.depth() / last
+
+
+def _in_steps(depth: Array, numbers: Sequence[int]) -> Array:
+    """Return a depth among the frames with these `numbers`, with the frames between them counted too."""
+    strides = np.abs(np.diff(numbers)).astype(np.float32)
+    gaps = strides - strides.min()
+    # Unlike np.interp, this leaves a Dask array lazy.
+    return sum((gaps[k] * (depth - int(k)).clip(0, 1) for k in np.flatnonzero(gaps)), depth * strides.min())

@@ -22,8 +22,13 @@ def fuse_files(
     *,
     maps: Mapping[str, StrPath] | None = None,
     depth_unit: str = "frame",
+    z_step: float | None = None,
     focus_axis: str | None = None,
     max_pixels: int = MAX_PIXELS,
+    plane_number: str | None = None,
+    frames: str | None = None,
+    bits: int | None = None,
+    colour_space: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
     **options: object,
@@ -40,7 +45,9 @@ def fuse_files(
         Where to write any of the maps "index", "depth" and "confidence".
     depth_unit : {"frame", "um"}
         The unit of the depth map.
-    focus_axis, max_pixels
+    z_step : float, optional
+        The micrometres between the files' frames, in place of what they say.
+    focus_axis, max_pixels, plane_number, frames, bits, colour_space
         As in `mfif.io.open_stack`.
     overwrite : bool
         Whether to replace existing results. Inputs never are.
@@ -59,9 +66,19 @@ def fuse_files(
     ...     tifffile.imread(f"{folder}/sharp.tif").shape
     (4, 2, 32, 32)
     """
-    stacks = open_series(sources, focus_axis=focus_axis, max_pixels=max_pixels)
+    stacks = open_series(
+        sources,
+        focus_axis=focus_axis,
+        max_pixels=max_pixels,
+        plane_number=plane_number,
+        frames=frames,
+        bits=bits,
+        colour_space=colour_space,
+    )
     paths = {name: Path(path) for name, path in (maps or {}).items()}
-    job = Job(stacks[0], Path(output), paths, options, overwrite=overwrite, depth_unit=depth_unit)
+    job = Job(
+        stacks[0], Path(output), paths, options, overwrite=overwrite, depth_unit=depth_unit, z_step=z_step
+    )
     if is_series(stacks, job.output):
         run_series(job, stacks, progress)
     else:

@@ -98,6 +98,7 @@ def fuse(
         progress,
         restore,
     )
+    settings.check_restorer()
     if is_xarray(frames):
         result = fuse_xarray(frames, axis, channel_axis, settings, _fuse_stack)
     elif isinstance(axis, str) or isinstance(channel_axis, str):

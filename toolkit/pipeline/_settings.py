@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Literal
 
 from mfif.fusion import Method, find_method
@@ -41,6 +42,8 @@ class Settings:
             raise ValueError(
                 f"restoration mends Y-Net's composite, not {self.method_name}'s; leave restore out"
             )
+        if self.progress is not None and not callable(self.progress):
+            raise TypeError(f"progress is {self.progress!r}; pass a function of (done, total), or None")
         if self.device == "cuda":
             self.require_cuda()
 
@@ -54,6 +57,13 @@ class Settings:
             raise ValueError(
                 f"method {self.method_name} has no CUDA path; pass NumPy arrays, and leave device out"
             )
+
+    def check_restorer(self) -> None:
+        """Raise for a bad restoration model now, since it runs only after the last frame."""
+        if self.restore and isinstance(self.restore, str | os.PathLike):
+            from mfif.models.runtime import RESTORATION, check_model
+
+            check_model(Path(self.restore), RESTORATION)
 
     def restores(self, photographs: bool) -> bool | None:
         """Tell whether to restore; None for if the frames are blended. Measurements are left as they are."""

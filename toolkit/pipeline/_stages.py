@@ -120,4 +120,6 @@ def _result(
 
 
 def _depth(parts: Sequence[Fused], count: int, channel_axis: int | None) -> Array:
+    if parts[0].index is None:
+        raise ValueError("this result was made without maps; fuse with full_output=True for its depth")
     return CPU.get_image(depth_map(parts, count), channel_axis)

@@ -46,7 +46,7 @@ class CorrectedFrames:
         """(N, H, W, C), with the result's size."""
         self.dtype = np.dtype(fusion.image.dtype)
         """The type of the pixels."""
-        self._report, self._transforms = fusion.report, fusion.transforms
+        self._report, self._transforms = fusion.report, np.asarray(fusion.transforms)
         self._kept: dict[int, Frame] = {}
         self._reading = threading.Lock()
 

@@ -95,6 +95,7 @@ def retouch(
         image=_like(fusion.image, image),
         index=_like(fusion.index, index),
         confidence=_like(fusion.confidence, confidence),
+        transforms=np.asarray(fusion.transforms),
         report=with_shares(fusion.report, index),
         make_depth=functools.partial(_depth, fusion.make_depth, numbers),
     )
@@ -139,6 +140,8 @@ def _check_fusion(fusion: object) -> None:
         raise TypeError(
             f"fusion is a {type(fusion).__name__}; pass what mfif.fuse returns with full_output=True"
         )
+    if fusion.index is None:
+        raise ValueError("fusion has no maps; fuse with full_output=True")
     if fusion.transforms.ndim > 3:
         raise ValueError("fusion holds several stacks; fuse and retouch one time point or position at a time")
     if is_lazy(fusion.image) or on_gpu(fusion.image):
