@@ -12,9 +12,9 @@ from mfif.models.tiled_inference import tiled_inference
 
 def restore(backend: Backend, image: DeviceArray, candidates: Candidates, model: Path = RESTORER) -> None:
     """Mend an (H, W, C) composite in place."""
-    *images, (least, most, white, grey), reduction = candidates
+    detail, darkest, brightest, mean, (least, most, white, grey), reduction = candidates
     values = float32(least), float32(most), float32(white), grey
-    given = image, *images, float32(1 / mean_gain(image.dtype))
+    given = image, detail, darkest, brightest, mean, float32(1 / mean_gain(image.dtype))
     scale, side = float32(1 / ((white or 1) * reduction**2)), (0,) * reduction
 
     def fill(inputs: list[Array], top: int, left: int) -> None:

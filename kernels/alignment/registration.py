@@ -89,17 +89,17 @@ def _measure(
             for j in range(i + 1):
                 products[i, j] = products[j, i] = dot(terms, i, j)
         slopes = products[SLOPE_X, SLOPE_X] + products[SLOPE_Y, SLOPE_Y]
-        # The ridge keeps ramps and flat tiles, which show nothing, from dividing by rounding errors.
-        ridge = 2e-5 * slopes + 1e-10 * (level_a * level_a + level_b * level_b) + 1e-20
+        # The damping keeps ramps and flat tiles, which show nothing, from dividing by rounding errors.
+        damping = 2e-5 * slopes + 1e-10 * (level_a * level_a + level_b * level_b) + 1e-20
         for i in range(STEEPNESS + 1):
-            products[i, i] += ridge * (i != ONE)
+            products[i, i] += damping * (i != ONE)
         eliminate(products, intp(0), intp(SLOPE_X))
         xx, xy, yy = products[SLOPE_X, SLOPE_X], products[SLOPE_X, SLOPE_Y], products[SLOPE_Y, SLOPE_Y]
         eliminate(products, intp(SLOPE_X), intp(CHANGE))
         # Only the slopes that both tiles share respond to a shift. Noise and lost detail do not.
         changes = dot(terms, intp(CHANGE_X), intp(CHANGE_X)) + dot(terms, intp(CHANGE_Y), intp(CHANGE_Y))
-        shared = max(1 - (changes + ridge) / (slopes + ridge), 0.01)
-        trust = shared * shared / 4 / max(products[CHANGE, CHANGE], ridge)
+        shared = max(1 - (changes + damping) / (slopes + damping), 0.01)
+        trust = shared * shared / 4 / max(products[CHANGE, CHANGE], damping)
         step = 2 / max(shared, 0.6)
         dx, dy = step * products[SLOPE_X, CHANGE], step * products[SLOPE_Y, CHANGE]
         blur = 4 * products[CURVATURE, CHANGE] * unit * unit
@@ -108,15 +108,15 @@ def _measure(
         detail = math.sqrt(dot(terms, first, first) * dot(terms, second, second))
 
         # The shift belongs where the slopes are.
-        x = left + (TILE - 1) / 2 + dot(terms, intp(MOMENT_X), intp(STEEPNESS)) / (slopes + ridge)
-        y = top + (TILE - 1) / 2 + dot(terms, intp(MOMENT_Y), intp(STEEPNESS)) / (slopes + ridge)
+        x = left + (TILE - 1) / 2 + dot(terms, intp(MOMENT_X), intp(STEEPNESS)) / (slopes + damping)
+        y = top + (TILE - 1) / 2 + dot(terms, intp(MOMENT_Y), intp(STEEPNESS)) / (slopes + damping)
         out[n, X], out[n, Y], out[n, U], out[n, V], out[n, UNIT] = x, y, x + dx, y + dy, unit
         scale = SAMPLES * trust / (unit * unit)
         out[n, WXX], out[n, WXY], out[n, WYY] = scale * xx, scale * xy, scale * yy
         out[n, GROW_X] = growth * products[SLOPE_X, STEEPNESS]
         out[n, GROW_Y] = growth * products[SLOPE_Y, STEEPNESS]
-        out[n, LIKENESS], out[n, DETAIL] = dot(terms, first, second) / (detail + ridge), math.sqrt(detail)
-        fit = MISFIT * MISFIT * trust * (xx + yy - 2 * ridge)
+        out[n, LIKENESS], out[n, DETAIL] = dot(terms, first, second) / (detail + damping), math.sqrt(detail)
+        fit = MISFIT * MISFIT * trust * (xx + yy - 2 * damping)
         out[n, WEIGHT] = fit * fit / (1 + fit * fit)
 
 

@@ -55,8 +55,8 @@ def export(
     if not padded:
         model = _traced(module, tensors, inputs, outputs or ["output"], free=True)
     elif inputs and outputs:
-        names = ([name + PADDED for name in end] for end in (inputs, outputs))
-        model = _traced(module, tensors, *names, free=False)
+        inner_inputs, inner_outputs = ([name + PADDED for name in end] for end in (inputs, outputs))
+        model = _traced(module, tensors, inner_inputs, inner_outputs, free=False)
         model.graph.CopyFrom(_with_padding(model.graph, *tensors[0].shape[2:]))
         properties[FORMAT_KEY] = str(FORMAT)
     else:

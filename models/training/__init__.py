@@ -1,4 +1,4 @@
-"""Training Y-Net in PyTorch, from simulated scenes to the ONNX file. It needs the `train` extra."""
+"""Training both networks in PyTorch, from simulated scenes to ONNX files. It needs the `train` extra."""
 
 import importlib.util
 

@@ -18,7 +18,7 @@ class Scene(NamedTuple):
     """(F, S, S, 3)."""
     truth: Array
     """(S, S, 3), with everything in focus."""
-    index: Array
+    index: Array  # type: ignore[assignment]
     """(S, S): the frame in which each pixel's surface is least blurred."""
 
 

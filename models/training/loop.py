@@ -96,6 +96,12 @@ def _logit(
     return logit if reduction == 1 else torch.nn.functional.interpolate(logit, a.shape[2:], mode="bilinear")
 
 
+def check_device(device: str) -> None:
+    """Raise unless PyTorch can train there."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise RuntimeError("PyTorch finds no GPU; install a CUDA build of it, or train on the CPU")
+
+
 class Trainer:
     """Trains a `network` a round at a time. The same settings, material and device give the same scenes.
 
@@ -111,8 +117,7 @@ class Trainer:
         init: YNet | None = None,
         examples: Examples | None = None,
     ) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise RuntimeError("PyTorch finds no GPU; install a CUDA build of it, or train on the CPU")
+        check_device(device)
         if init is not None:
             settings = dataclasses.replace(settings, distance=init.head.distance)
         self.examples = examples

@@ -84,7 +84,7 @@ def planes(images: Tensor, reduction: int) -> Tensor:
     extent = (reduced[:, 3] - reduced[:, 2]).sum(1, keepdim=True)
     differences = torch.cat([reduced[:, 1], (reduced[:, 2:] - reduced[:, :1]).flatten(1, 2), extent], 1)
     root = (1 + float(restoration.DIFFERENCE_GAIN) * differences.abs()).sqrt()
-    level, difference = map(inspect.unwrap, (restoration.level_plane, restoration.difference_plane))
+    level, difference = inspect.unwrap(restoration.level_plane), inspect.unwrap(restoration.difference_plane)
     return torch.cat([level(reduced[:, 0]), difference(differences, root)], 1)
 
 

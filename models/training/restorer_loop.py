@@ -21,7 +21,7 @@ from mfif.core.source import as_source
 from mfif.fusion import Request, find_method
 from mfif.kernels.fusion.evidence import mean_gain
 from mfif.models.training.camera import capture
-from mfif.models.training.loop import CHECKPOINT_FORMAT, Checkpoint
+from mfif.models.training.loop import CHECKPOINT_FORMAT, Checkpoint, check_device
 from mfif.models.training.material import Material
 from mfif.models.training.optimiser import Optimiser
 from mfif.models.training.restorer import Restorer, planes, restored
@@ -152,8 +152,7 @@ class Trainer:
         init: Restorer | None = None,
         ynet: Path | None = None,
     ) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise RuntimeError("PyTorch finds no GPU; install a CUDA build of it, or train on the CPU")
+        check_device(device)
         self.settings, self.device, self.ynet, self.done = settings, device, ynet, 0
         self.material, self.held_out = material.part(False, "cpu"), material.part(True, "cpu")
         self.fine_tuning = init is not None

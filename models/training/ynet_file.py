@@ -1,17 +1,18 @@
 """From a Y-Net to its ONNX file, and back to a network that can be trained further."""
 
 import copy
+from collections.abc import Iterable
 from pathlib import Path
 
 import onnx
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mfif.kernels.fusion.decision import PLANES
 from mfif.models import graph
 from mfif.models.nn import export
 from mfif.models.training.layers import Conv
-from mfif.models.training.network import YNet
+from mfif.models.training.network import EdgeAwareBlock, Merge, YNet
 
 
 def save_ynet(network: YNet, path: Path) -> None:
@@ -28,14 +29,21 @@ def _convolutions(network: YNet) -> list[list[Conv]]:
     """List the layers in the order that they first run. Those of one group share a node of the file."""
     groups: list[list[Conv]] = []
     for stage, join in zip(network.encoder, network.joins, strict=True):
-        groups += [[conv] for conv in (*stage, join) if isinstance(conv, Conv)]
-    *coarse, coarsest = network.decoder[2]
-    groups += [[conv] for conv in coarse]
-    for layer, merge in (coarsest, network.merges[1]), (network.decoder[1], network.merges[0]):
+        groups += _singly([*stage.children(), join])
+    fine, middle, deepest = network.decoder
+    *coarse, coarsest = deepest.children()
+    groups += _singly(coarse)
+    for layer, merge in (coarsest, network.merges[1]), (middle, network.merges[0]):
+        assert isinstance(layer, EdgeAwareBlock)
+        assert isinstance(merge, Merge)
         groups += [[layer.features, layer.guide, layer.sigma], [layer.local], [layer.back]]
         groups += [[merge.skip], [merge.up]]
     head = network.head
-    return [*groups, *([conv] for conv in network.decoder[0]), [head.logit, head.guide, head.sigma]]
+    return [*groups, *_singly(fine.children()), [head.logit, head.guide, head.sigma]]
+
+
+def _singly(layers: Iterable[nn.Module]) -> list[list[Conv]]:
+    return [[layer] for layer in layers if isinstance(layer, Conv)]
 
 
 def _read(path: Path) -> onnx.ModelProto:

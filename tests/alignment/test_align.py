@@ -91,7 +91,7 @@ def test_the_command_replaces_nothing_unasked(folder):
     assert run("in", "-o", "out", "--overwrite").exit_code == 0
 
 
-def test_the_command_names_a_stranger_and_writes_nothing(stack, folder):
+def test_the_command_names_an_unrelated_frame_and_writes_nothing(stack, folder):
     mfif.io.imwrite("in/z11.png", tilted(2, seed=9)[2])
     result = run("in", "-o", "out")
     assert result.exit_code == 1

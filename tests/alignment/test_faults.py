@@ -78,7 +78,7 @@ def test_a_change_that_lasts_is_not_left_out():
     assert not any("spoiled" in record.done for record in report)
 
 
-def test_a_stranger_in_the_middle_is_the_one_named():
+def test_an_unrelated_frame_in_the_middle_is_the_one_named():
     frames = list(tilted(7)[0])
     frames[3] = tilted(2, seed=9)[2]
     with pytest.raises(ValueError, match=r"^frame 3 cannot be aligned"):

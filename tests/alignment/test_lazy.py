@@ -36,7 +36,7 @@ def test_defects_are_removed(kind):
     assert np.abs(image[GROUND] - 122.7).max() < 10
 
 
-def test_a_stranger_is_named_when_the_result_is_computed(frames):
+def test_an_unrelated_frame_is_named_when_the_result_is_computed(frames):
     stack = da.from_array(np.array([*frames, tilted(2, (181, 241), seed=9)[2]]), (1, -1, -1, -1))
     result = mfif.fuse(stack, **OPTIONS)
     with pytest.raises(ValueError, match="frame 3 cannot be aligned"):

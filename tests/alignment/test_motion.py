@@ -128,7 +128,7 @@ def test_padding_is_not_fused_as_content():
 
 @pytest.mark.parametrize("position", [0, 3, 8])
 @pytest.mark.parametrize("kind", ["scene", "upside down", "noise"])
-def test_a_stranger_is_named(unsteady, kind, position, rng):
+def test_an_unrelated_frame_is_named(unsteady, kind, position, rng):
     frames = list(unsteady[0])
     frames[position] = {
         "scene": stacks.develop(stacks.texture(9, SHAPE) ** 2.2),

@@ -120,14 +120,14 @@ def unclipped(thumbnail: Thumbnail, where: Array) -> Array:
 
 def _regress(terms: Array, trust: Array) -> Array:
     """Fit the last of (N, 4, samples) terms by the others, and return the first two coefficients."""
-    weights, ridge = trust, np.tile(np.diag([1e-12, 3e-3, 1e-6]), (len(terms), 1, 1))
+    weights, damping = trust, np.tile(np.diag([1e-12, 3e-3, 1e-6]), (len(terms), 1, 1))
     for _ in range(4):
         weights = weights / weights.sum(axis=1, keepdims=True)
         products = (terms * weights[:, None]) @ terms.mT
-        solution = np.linalg.solve(products[:, :3, :3] + ridge, products[:, :3, 3:])[..., 0]
+        solution = np.linalg.solve(products[:, :3, :3] + damping, products[:, :3, 3:])[..., 0]
         residual = np.abs(terms[:, 3] - (solution[:, None] @ terms[:, :3])[:, 0])
         scatter = np.vecdot(weights, residual)
         weights = trust / (1 + (residual / (2 * scatter[:, None] + 1e-5)) ** 2) ** 2
         # An offset is believed only beside a gain. On its own it is the contrast that blur has cost.
-        ridge[:, 1, 1] = 3e-3 + (scatter / (0.35 * abs(solution[:, 0]) + 1e-5)) ** 2
+        damping[:, 1, 1] = 3e-3 + (scatter / (0.35 * abs(solution[:, 0]) + 1e-5)) ** 2
     return solution.T[:2]

@@ -122,10 +122,11 @@ def with_local_warp(first: list[Array], second: list[Array], start: Motion) -> M
         terms = np.array([xx, xy, yy, xx * dx + xy * dy, xy * dx + yy * dy]) * weight
         # The wide kernel carries the flow into bare parts.
         along, down = ((x.T - tiles[:, X]) / cell) ** 2, ((y - tiles[:, Y]) / cell) ** 2
-        xx, xy, yy, bx, by = sum(
+        narrow, wide = (
             share * (terms[:, None] * np.exp(-down / spread)) @ np.exp(-along / spread).T
             for share, spread in ((1, 0.7), (0.01, 8))
         )
+        xx, xy, yy, bx, by = narrow + wide
         xx, yy = xx + 0.01, yy + 0.01
         flow = (
             flow

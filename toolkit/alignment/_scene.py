@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mfif.alignment._geometry import Motion, laplacian
 from mfif.alignment._light import Thumbnail
@@ -36,7 +37,7 @@ class _Outline(NamedTuple):
     """The local standard deviation in the calmest quarter of the frame."""
 
 
-def same_scene(a: object, b: object) -> bool:
+def same_scene(a: ArrayLike, b: ArrayLike) -> bool:
     """Tell whether two images may be frames of one stack, allowing for defocus, exposure and a shaky hand.
 
     Parameters

@@ -55,14 +55,15 @@ class Finding(Generic[T]):
     """Whether it was treated as a microscope's slice, where that came to matter."""
     spoiled: Array | None = None
     """A mask on its thumbnail."""
-    stranger: bool = False
+    unrelated: bool = False
+    """Whether it surely shows another scene."""
     black: bool = False
     replaces: str | None = None
     """For a reference that was not the first choice: that frame's name."""
 
     def refusal(self) -> ValueError | None:
         """Return the error for a frame that surely shows something else."""
-        if not self.stranger:
+        if not self.unrelated:
             return None
         return ValueError(
             f"{self.record.name} cannot be aligned with its neighbours: it shows another scene, or has moved "
@@ -187,16 +188,16 @@ class _Survey(Generic[T]):
         if not (finding.matched and exposure.verified) and unlit(known, plain) and not measurements():
             finding.black, finding.spoiled = True, np.ones_like(plain.seen)
         elif not finding.matched and not measurements():
-            finding.stranger = other_scene(known, plain)
+            finding.unrelated = other_scene(known, plain)
         finding.measurements = bool(measurements.cache_info().currsize) and measurements()
         return finding
 
     def _take(self, finding: Finding[T]) -> None:
-        sound = (finding.spoiled is None and not finding.stranger) or self._has_returned(finding)
+        sound = (finding.spoiled is None and not finding.unrelated) or self._has_returned(finding)
         if sound and finding.measurements:
             for held in self._held:
-                held.spoiled, held.stranger, held.black = None, False, False
-        # A frame that matches nothing is no witness against the held ones.
+                held.spoiled, held.unrelated, held.black = None, False, False
+        # A frame that matches nothing says nothing against the held ones.
         if sound and (finding.matched or finding.measurements or not self._held):
             finding.spoiled = None
             self._accept(finding)
@@ -207,7 +208,7 @@ class _Survey(Generic[T]):
 
     def _has_returned(self, finding: Finding[T]) -> bool:
         """Tell whether a frame looks as before where the held ones do not, whatever else has changed."""
-        if finding.black or finding.stranger or not self._held or (part := self._held[-1].spoiled) is None:
+        if finding.black or finding.unrelated or not self._held or (part := self._held[-1].spoiled) is None:
             return False
         now, then = (abs(difference(self._sound[-1], _thumbnail(each))) for each in (finding, self._held[-1]))
         return bool(now[part].mean() < RETURNED * then[part].mean() and now.mean() < then.mean() / 2)
@@ -235,7 +236,7 @@ class _Survey(Generic[T]):
                 agree and not self._comes_into_focus(first)
             )
         later, self._held = self._held[1:], []
-        if first.black or first.stranger:
+        if first.black or first.unrelated:
             self._ready.append(first)
         else:
             first.spoiled = None
@@ -244,7 +245,7 @@ class _Survey(Generic[T]):
             self._step(finding.payload, finding.record, finding.placed.view)
 
     def _comes_into_focus(self, neighbour: Finding[T]) -> bool:
-        return not neighbour.stranger and changed_part(_thumbnail(neighbour), self._home) is None
+        return not neighbour.unrelated and changed_part(_thumbnail(neighbour), self._home) is None
 
     def _accept(self, finding: Finding[T]) -> None:
         assert finding.exposure is not None

@@ -1,7 +1,7 @@
 """Verifying a correction by its result, and every number that the decision to correct rests on.
 
-Defocus can feign motion and flicker to any estimator. But a true correction leaves less of one frame that no
-blur of the other explains, and a false one does not.
+To any estimator, defocus can look like motion or flicker. But a true correction leaves less of one frame that
+no blur of the other explains, and a false one does not.
 """
 
 import math
@@ -22,7 +22,7 @@ CLEAR = 0.7
 below 0.8."""
 OVERWHELMING = 0.25
 """The same share for a microscope's slices, in which a leaning object truly looks like a moving one."""
-WITNESSES = 12
+LEAST_AREA = 12
 """The area, in tiles, on which slices must show that. One or two leaning objects cover less."""
 UNEXPLAINED = 0.1
 """The largest share of their variance that corrected frames may leave unexplained. Beyond it they do not
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
     """The residual under it over that under its rival: below 1 where it helps."""
     unexplained: float
     """The residual under it as a share of the variance."""
-    witnesses: float = 0
+    moved_area: float = 0
     """The area, in tiles, on which it helps overwhelmingly."""
     credulous: float = 1
     """What `ratio` would be if the verdict were not wary."""
@@ -61,7 +61,7 @@ class Verdict(NamedTuple):
         """Tell whether the motion leaves at most `bound` of its rival's residual, and explains the frames."""
         if bound <= OVERWHELMING:
             # Slices differ in what they show. A small subject that repeats exactly was not sliced.
-            broad = self.witnesses >= WITNESSES and self.unexplained < UNEXPLAINED**2
+            broad = self.moved_area >= LEAST_AREA and self.unexplained < UNEXPLAINED**2
             if not (broad or (bound == OVERWHELMING and self.unexplained < UNEXPLAINED**3)):
                 return False
         return self.ratio < bound and self.unexplained < UNEXPLAINED
@@ -93,10 +93,10 @@ class Comparison:
         # Means of logarithms, since one glint could outweigh all else in a sum.
         gains, unexplained = np.log(left / before), math.exp(np.log(left / variance) @ weights)
         credulous = math.exp(gains @ weights)
-        witnesses = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
+        moved_area = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
         if wary:
             gains = np.where(gains < 0, gains * (1 - self._growth(motion)[both]), gains)
-        return Verdict(math.exp(gains @ weights), unexplained, float(witnesses), credulous)
+        return Verdict(math.exp(gains @ weights), unexplained, float(moved_area), credulous)
 
     def _growth(self, motion: Motion) -> Array:
         """Return for each tile how far, from 0 to 1, a motion only widens or only narrows bright parts."""

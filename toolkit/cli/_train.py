@@ -96,15 +96,11 @@ def command(
 
     settings["rate"] = rate or (FINE_TUNING_RATE if init else RATE)
     saved = _read(checkpoint) if resume else None
-    start = (
-        None
-        if init is None
-        else {"ynet": YNET, "restoration": RESTORER}[network]
-        if init == "shipped"
-        else Path(init)
-    )
+    start = None if init is None else Path(init)
+    if init == "shipped":
+        start = YNET if network == "ynet" else RESTORER
     if network == "ynet":
-        chosen, ynet = loop.Settings(**settings), start and ynet_file.load_ynet(start)
+        chosen, ynet = loop.Settings(**settings), ynet_file.load_ynet(start) if start else None
         examples = material.load_pairs(pairs) if pairs else None
         trainer = loop.Trainer(
             material.load(photos, mattes, examples), chosen, device, init=ynet, examples=examples
@@ -114,7 +110,7 @@ def command(
             ynet_file.save_ynet(trainer.network, draft)
         return
     own = restorer_loop.Settings(**{name: x for name, x in settings.items() if name not in ONLY_FOR["ynet"]})
-    restorer = start and restorer_file.load_restorer(start)
+    restorer = restorer_file.load_restorer(start) if start else None
     mender = restorer_loop.Trainer(material.load(photos, mattes), own, device, init=restorer, ynet=model)
     _run(mender, saved, checkpoint, quiet)
     with atomic_write(output) as draft:

@@ -20,7 +20,7 @@ def imread(path: StrPath, *, alpha: bool = True, max_pixels: int = MAX_PIXELS) -
     Parameters
     ----------
     path : str or path
-        A JPEG, PNG, TIFF, BMP, WebP or camera raw file. Palettes and CMYK become RGB.
+        A JPEG, PNG, TIFF, BMP, WebP, HEIC or camera raw file. Palettes and CMYK become RGB.
     alpha : bool
         Whether to keep the file's transparency, as a last channel.
     max_pixels : int
