@@ -28,6 +28,8 @@ MISFIT = 0.5
 """A tile has little weight if its residual looks like a shift of this many of its pixels."""
 PRECISION = 0.015
 """No tile is trusted beyond this share of one of its pixels."""
+NEARLY = 0.15
+"""The pixels by which the sharpest tiles may be off, as glints are."""
 OUTLIER = 6.0
 """The squared error, in standard deviations, at which a tile's weight has fallen to a quarter."""
 
@@ -143,10 +145,10 @@ def _fit(tiles: Array, design: Array, targets: Array, prior: Array, values: Arra
             xx, xy, yy = (xx + doubt * determinant) * scale, xy * scale, (yy + doubt * determinant) * scale
             error = xx * ex * ex + 2 * xy * ex * ey + yy * ey * ey
             weight = tiles[n, WEIGHT] / ((1 + error / OUTLIER) * (1 + error / OUTLIER))
-            errors += weight * tiles[n, PRIORITY] * error
-            total += weight * tiles[n, PRIORITY] * (xx + yy)
-            # The sharpest tiles choose the motion. All that agree with it then make it exact.
+            # The sharpest tiles choose the motion. All that nearly agree with it then make it exact.
             weight *= tiles[n, PRIORITY] if step < 3 else 1.0
+            errors += weight * error
+            total += weight * (xx + yy)
             for i in range(count):
                 p = weight * (xx * design[n, 0, i] + xy * design[n, 1, i])
                 q = weight * (xy * design[n, 0, i] + yy * design[n, 1, i])
@@ -154,5 +156,5 @@ def _fit(tiles: Array, design: Array, targets: Array, prior: Array, values: Arra
                     system[i, j] += p * design[n, 0, j] + q * design[n, 1, j]
                 system[i, count] += p * u + q * v
         eliminate(system, intp(0), count)
-        scatter = errors / total
+        scatter = errors / total + (step == 2) * NEARLY * NEARLY
     return math.sqrt(scatter)

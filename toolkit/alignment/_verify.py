@@ -26,8 +26,7 @@ LEAST_AREA = 12
 """The area, in tiles, on which slices must show that. One or two leaning objects cover less."""
 UNEXPLAINED = 0.1
 """The largest share of their variance that corrected frames may leave unexplained. Beyond it they do not
-show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square, and
-a small subject on a dark ground its cube."""
+show one scene under two blurs, and say nothing of motion or light. Slices may leave only its square."""
 FURTHER = 0.85
 """A homography must leave this share of what a similarity left, or less, and a local warp its square. Their
 extra freedom alone gains a few percent. So must a gain, once a stack has been seen to flicker."""
@@ -53,17 +52,14 @@ class Verdict(NamedTuple):
     unexplained: float
     """The residual under it as a share of the variance."""
     moved_area: float = 0
-    """The area, in tiles, on which it helps overwhelmingly."""
+    """The area, in tiles, on which it helps overwhelmingly. Two details that repeat exactly count as one."""
     credulous: float = 1
     """What `ratio` would be if the verdict were not wary."""
 
     def holds(self, bound: float) -> bool:
         """Tell whether the motion leaves at most `bound` of its rival's residual, and explains the frames."""
-        if bound <= OVERWHELMING:
-            # Slices differ in what they show. A small subject that repeats exactly was not sliced.
-            broad = self.moved_area >= LEAST_AREA and self.unexplained < UNEXPLAINED**2
-            if not (broad or (bound == OVERWHELMING and self.unexplained < UNEXPLAINED**3)):
-                return False
+        if bound <= OVERWHELMING and (self.moved_area < LEAST_AREA or self.unexplained > UNEXPLAINED**2):
+            return False
         return self.ratio < bound and self.unexplained < UNEXPLAINED
 
 
@@ -93,10 +89,18 @@ class Comparison:
         # Means of logarithms, since one glint could outweigh all else in a sum.
         gains, unexplained = np.log(left / before), math.exp(np.log(left / variance) @ weights)
         credulous = math.exp(gains @ weights)
-        moved_area = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
         if wary:
             gains = np.where(gains < 0, gains * (1 - self._growth(motion)[both]), gains)
+        moved_area = (gains < math.log(OVERWHELMING)).sum() * (self._spacing / TILE) ** 2
+        if wary and unexplained < UNEXPLAINED**3:  # Slices never repeat so exactly, but for a lone spot.
+            moved_area = max(moved_area, self._details() / 2)
         return Verdict(math.exp(gains @ weights), unexplained, float(moved_area), credulous)
+
+    def _details(self) -> int:
+        """Count the bright points of the first frame's fine detail."""
+        fine = np.subtract(*self._first.blurs(self._reading)[:2])
+        around = np.max([fine[:-2, 1:-1], fine[2:, 1:-1], fine[1:-1, :-2], fine[1:-1, 2:]], axis=0)
+        return int((fine[1:-1, 1:-1] > np.maximum(around, fine.max() / 10)).sum())
 
     def _growth(self, motion: Motion) -> Array:
         """Return for each tile how far, from 0 to 1, a motion only widens or only narrows bright parts."""
