@@ -11,7 +11,7 @@ import mfif
 from mfif import io
 from mfif.jobs import Batch, Job, fuse_files
 from mfif.models.runtime import RESTORER, YNET
-from tests.cli.running import succeed
+from tests.cli.running import error_line, run, succeed
 from tests.io.samples import save_frames, stripes
 
 FRAMES = np.array(stripes(5, 80, 32))
@@ -113,3 +113,33 @@ def test_a_job_and_a_batch_take_relative_paths_as_text(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.glob("*.tif")} == {"a.tif", "b.tif"}
     ((_, job),) = Batch("in", "out", options).plan()
     assert job.output == tmp_path.resolve() / "out/fly.tif"
+
+
+def test_progress_changes_nothing_in_a_lazy_time_lapse_and_counts_up():
+    movie = np.stack([FRAMES, FRAMES[:, ::-1], FRAMES // 2])
+    options = {"method": "max", "align": False, "axis": 1, "channel_axis": -1 if movie.ndim == 5 else None}
+    calls = []
+    lazy = pytest.importorskip("dask.array").from_array(movie, chunks=1_000)
+    result = mfif.fuse(lazy, progress=lambda *call: calls.append(call), **options)
+    for _ in range(2):
+        np.testing.assert_array_equal(result.compute(scheduler="sync"), mfif.fuse(movie, **options))
+    assert calls == [(1, 3), (2, 3), (3, 3)] * 2
+
+
+def test_no_output_replaces_part_of_an_input_or_of_another_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pytest.importorskip("zarr").create_array("in.zarr", data=FRAMES)
+    shutil.copy(YNET, "mine.onnx")
+    succeed("fuse", "in.zarr", "-o", "out.zarr", "-m", "max", "--no-align")
+    for options, message in (
+        (("--report", "in.zarr/zarr.json"), "overlaps the input"),
+        (("--model", "mine.onnx", "--report", "mine.onnx"), "is an input"),
+        (("--depth-map", "out.zarr/depth.tif"), "lies within"),
+    ):
+        assert message in error_line(run("fuse", "in.zarr", "-o", "out.zarr", "--overwrite", *options))
+
+
+def test_restoration_leaves_a_channel_of_one_plane_whole():
+    grey = FRAMES.reshape(*FRAMES.shape[:3], -1)[..., 0]
+    frames = np.stack([grey, grey * np.uint8([0, 0, 1, 0, 0])[:, None, None]], axis=-1)
+    np.testing.assert_array_equal(mfif.fuse(frames, align=False, restore=True)[..., 1], grey[2])

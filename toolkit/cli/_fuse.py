@@ -13,7 +13,7 @@ import click
 import mfif
 from mfif.cli import _options as options
 from mfif.cli._report import tell, without_notices
-from mfif.io import COLOUR_SPACES, StrPath, check_distinct, check_output, find_images, is_zarr, open_series
+from mfif.io import COLOUR_SPACES, StrPath, find_images, is_zarr, open_series
 from mfif.jobs import MAPS, Job, check_one_burst, compiling_ahead, is_series, run_series
 
 
@@ -198,8 +198,7 @@ def command(
             f"--choice retouches one stack, but there are {len(stacks)} time points or positions"
         )
     if report:
-        check_distinct([*job.paths, report])
-        check_output(report, {*job.stack.inputs, *filter(None, [choice])}, overwrite=overwrite)
+        job.check_paths(report)
     with without_notices():
         if is_series(stacks, output):
             with compiling_ahead(job), _progress("frame", quiet) as progress:

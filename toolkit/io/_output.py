@@ -1,6 +1,7 @@
 """Output that appears whole or not at all, and never in place of an input."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -37,7 +38,10 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, overwrite: bo
 
 
 def check_distinct(paths: Collection[Path]) -> None:
-    """Raise if two outputs would be one file."""
+    """Raise if two outputs would be one file, or one would be lost when a folder around it is written."""
+    for inner, outer in itertools.permutations(paths, 2):
+        if outer.resolve() in inner.resolve().parents:
+            raise ValueError(f"{inner} lies within {outer}, which is written anew; choose another place")
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError(f"two of {', '.join(map(str, paths))} are one file; give each its own name")
 

@@ -170,7 +170,7 @@ class Job:
         """Return the digests of all that decides the results, for their software tag."""
         options = {
             **self.options,
-            **{name: Path(path) for name, path in self.options.items() if name in MODELS and is_path(path)},
+            **self._models,
             "device": None,
             "quality": self.quality if self.output.suffix.lower() in (".jpg", ".jpeg") else None,
             "depth_unit": None if self.depth_unit == "frame" else self.depth_unit,
@@ -196,19 +196,25 @@ class Job:
             return False
         return True
 
-    def check_paths(self) -> None:
-        """Raise unless every result may be written."""
-        check_distinct(self.paths)
+    def check_paths(self, *others: Path) -> None:
+        """Raise unless every result may be written, and any `others` that the caller will write."""
+        paths = [*self.paths, *others]
+        check_distinct(paths)
+        inputs = {*self.stack.inputs, *self._models.values(), *filter(None, [self.choice])}
         stores = [source.resolve() for source in self.stack.inputs if is_zarr(source)]
-        for path in self.paths:
+        for path in paths:
             target = path.resolve()
             holds_input = is_zarr(path) and any(p.resolve().is_relative_to(target) for p in self.stack.inputs)
             if holds_input or any(map(target.is_relative_to, stores)):
                 raise FileExistsError(
                     f"{path} overlaps the input, which is never changed; choose another name"
                 )
-            check = mfif.scaling.check_target if self._written_in_tiles(path) else check_output
-            check(path, {*self.stack.inputs, *filter(None, [self.choice])}, overwrite=self.overwrite)
+            tiled = path not in others and self._written_in_tiles(path)
+            (mfif.scaling.check_target if tiled else check_output)(path, inputs, overwrite=self.overwrite)
+
+    @property
+    def _models(self) -> dict[str, Path]:
+        return {name: Path(path) for name, path in self.options.items() if name in MODELS and is_path(path)}
 
     def _written_in_tiles(self, path: Path) -> bool:
         return self.in_tiles or path.suffix.lower() == ".zarr"

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,11 @@ def fuse_series(array: Any, axes: Axes, settings: Settings, fuse: FuseStack, **k
         return fuse(sources[0], settings)
     if on_gpu(array) or not sources:
         raise ValueError(f"frames has shape {tuple(array.shape)}; pass one stack, or several on the host")
-    results = []
-    for number, source in enumerate(sources):
-        progress = settings.progress and functools.partial(_overall, settings.progress, number, len(sources))
-        results.append(fuse(source, dataclasses.replace(settings, crop=False, progress=progress)))
+    steps = itertools.count()  # Lazy stacks are computed in any order, and perhaps more than once.
+    progress = settings.progress and functools.partial(_overall, settings.progress, steps, len(sources))
+    results = [
+        fuse(source, dataclasses.replace(settings, crop=False, progress=progress)) for source in sources
+    ]
 
     lengths = tuple(array.shape[axis] for axis in axes.series)
     transforms = np.stack([result.transforms for result in results]).reshape(*lengths, -1, 3, 3)
@@ -98,8 +100,8 @@ def _labelled(
     return sys.modules["xarray"].DataArray(values, coords, dims).isel(window)
 
 
-def _overall(progress: Progress, number: int, stacks: int, done: int, total: int) -> None:
-    progress(number * total + done, stacks * total)
+def _overall(progress: Progress, steps: Iterator[int], stacks: int, done: int, total: int) -> None:
+    progress(next(steps) % (stacks * total) + 1, stacks * total)
 
 
 def _joined(axes: Axes, lengths: tuple[int, ...], window: tuple[slice, ...], parts: Sequence[Array]) -> Array:

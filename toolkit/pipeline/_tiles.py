@@ -56,13 +56,13 @@ def fuse_tiles(source: Source, settings: Settings) -> Fusion:
     outputs = [(x.shape[2:], x.dtype) for x in (pixel.image, pixel.index, pixel.confidence, pixel.depth())]
     image, index, confidence, depth = tiles.map(fuse_tile, inputs, shared, outputs)
     if progress:
-        done, total = itertools.count(1), image.npartitions
+        done, total = itertools.cycle(range(1, image.npartitions + 1)), image.npartitions
 
         def counted(tile: Array) -> Array:
             progress(next(done), total)
             return tile
 
-        image = image.map_blocks(counted, meta=np.empty(0, image.dtype), name="counted")
+        image = image.map_blocks(counted, meta=np.empty(0, image.dtype), name=f"counted-{image.name}")
     transforms = np.tile(np.eye(3), (count, 1, 1))
     if settings.align is not False:
         transforms = da.from_delayed(dask.delayed(first_pass.transforms)(), (count, 3, 3), float)
