@@ -46,6 +46,7 @@ def restoration_input(
     mean: DeviceArray,
     mean_scale: float,
     scale: float,
+    black: float,
     top: int,
     left: int,
     planes: DeviceArray,
@@ -53,7 +54,7 @@ def restoration_input(
 ) -> None:
     """Fill a pixel of (16, h, w) `planes` from a block of (H, W, C) images, whose edges repeat.
 
-    `scale` brings the sum of a block of white to 1. `top` and `left` are counted in blocks.
+    `scale` brings the sum of a block of white to 1 above `black`. `top` and `left` are counted in blocks.
     """
     height, width, depth = image.shape
     row, column = min(top + y, detail.shape[1] - 1), min(left + x, detail.shape[2] - 1)
@@ -69,7 +70,7 @@ def restoration_input(
                 dark += float32(darkest[v, u, c])
                 bright += float32(brightest[v, u, c])
                 average += float32(mean[v, u, c])
-        planes[colour, y, x] = level_plane(min(max(own * scale, -FARTHEST), FARTHEST))
+        planes[colour, y, x] = level_plane(min(max(own * scale - black, -FARTHEST), FARTHEST))
         planes[3 + colour, y, x] = _seen(detail[colour, row, column] * float32(len(side) * len(side)) * scale)
         planes[6 + colour, y, x] = _seen((dark - own) * scale)
         planes[9 + colour, y, x] = _seen((bright - own) * scale)

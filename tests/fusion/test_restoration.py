@@ -139,3 +139,9 @@ def test_the_command(words, restore, tmp_path):
         .exit_code
     )
     np.testing.assert_array_equal(mfif.io.imread(output), fuse(COLOUR, restore=restore))
+
+
+def test_signed_values_are_restored_from_their_own_black():
+    frames = np.float32(occluded(0, 4)[0])
+    low, lower = (fuse(frames - offset) + offset for offset in (128, 1000))
+    np.testing.assert_allclose(low, lower, atol=0.5)

@@ -127,9 +127,9 @@ def read_headers(
     for marks in ((FUSED, MAP), MAP):
         kept = [file for file in files if not file[0].software.startswith(marks)]
         if sum(map(len, kept)) > 1:
-            for file in files:
-                if file[0].software.startswith(marks):
-                    log.warning("Passing over %s, an earlier result.", file[0].path)
+            if earlier := [file[0].path for file in files if file[0].software.startswith(marks)]:
+                more = f", like {len(earlier) - 1} more" * (len(earlier) > 1)
+                log.warning("Passing over %s, an earlier result%s.", earlier[0], more)
             return kept
     return files
 
