@@ -51,7 +51,7 @@ def lerp(t: float, start: float, end: float) -> float:
 
 
 @formula
-def straight_line(
+def _straight_line(
     u: float, v: float, next_u: float, next_v: float, across: int
 ) -> tuple[float, float, float]:
     """Return the source columns per output column from node to node, and the line's slope and intercept."""
@@ -188,7 +188,7 @@ def _warp(
         begin, above, t = cell * across, y // down, y % down / down
         span = min(across, columns - begin)
         origin = lerp(t, nodes[above, cell, 0], nodes[above + 1, cell, 0])
-        step, slope, intercept = straight_line(
+        step, slope, intercept = _straight_line(
             origin,
             lerp(t, nodes[above, cell, 1], nodes[above + 1, cell, 1]),
             lerp(t, nodes[above, cell + 1, 0], nodes[above + 1, cell + 1, 0]),

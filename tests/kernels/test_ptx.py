@@ -34,7 +34,7 @@ def signatures(t):
     f1, f3 = array(float32, 1), array(float32, 3)
     yield "filters.guided", lambda m: m._multiply, (array(t, 3), array(t, 3), f1, array(numba.int32, 2), f3)
     yield "filters.guided", lambda m: m._apply, (f3, array(t, 3), f1, array(t, 3), float32)
-    image, nodes = array(t, 3), array(numba.float64, 3)
+    image, nodes = array(t, 3), array(int64, 3)
     yield "alignment.resample", lambda m: m._block_means, (image, f4, int64, float32)
     yield (
         "alignment.resample",

@@ -1,13 +1,15 @@
 """Frames reduced and warped on the GPU, with a thread for each pixel of the result."""
 
-import math
-
 import numpy as np
 
-from mfif.kernels.alignment.resample import SHARP, Mesh, eased, interpolate, lerp, straight_line
+from mfif.kernels.alignment.resample import SHARP, Mesh, eased, interpolate, lerp
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel, rounded
-from mfif.kernels.runtime.jit import Array, DeviceArray, float32
+from mfif.kernels.runtime.jit import Array, DeviceArray, float32, intp
+
+# Positions are fixed-point numbers, since float32 is good to only a thousandth of a pixel in a large frame.
+BITS = 36
+FRACTION, STEP = 2**BITS - 1, float32(2.0**-BITS)
 
 
 def block_means(gpu: Gpu, image: DeviceArray, factor: int, scale: float) -> Array:
@@ -23,7 +25,7 @@ def warp(
 ) -> DeviceArray:
     """See `mfif.kernels.alignment.resample.warp`."""
     out = gpu.empty(reference.shape, image.dtype)
-    grid = gpu.put(mesh.nodes), mesh.down, mesh.across
+    grid = gpu.put(np.rint(mesh.nodes * 2**BITS).astype(np.int64)), mesh.down, mesh.across
     gpu.launch_2d(_warp, out.shape[:2], image, *grid, gpu.put(tone), reference, out, sharpness, gpu.top(out))
     return out
 
@@ -52,15 +54,34 @@ def _block_means(image: DeviceArray, out: DeviceArray, factor: int, scale: float
 
 
 @device_function
+def _position(
+    nodes: DeviceArray, above: int, cell: int, axis: int, y: int, down: int, x: int, across: int
+) -> tuple[int, int]:
+    """Return a coordinate at (x, y) within a cell of the mesh, and how much it grows across the cell."""
+    left, right = nodes[above, cell, axis], nodes[above, cell + 1, axis]
+    left += (nodes[above + 1, cell, axis] - left) // down * y
+    right += (nodes[above + 1, cell + 1, axis] - right) // down * y
+    return left + (right - left) // across * x, right - left
+
+
+@device_function
 def _down_column(
-    image: DeviceArray, column: int, channel: int, slope: float, intercept: float, sharpness: float
+    image: DeviceArray,
+    centre: int,
+    tap: int,
+    channel: int,
+    row: int,
+    offset: float,
+    slope: float,
+    sharpness: float,
 ) -> float:
-    """Return a column's value where the output row's line crosses it."""
-    last, column = image.shape[0] - 1, min(max(column, 0), image.shape[1] - 1)
-    position = intercept + slope * column
-    row = int(math.floor(position))  # noqa: RUF046 (CUDA's floor is a float)
+    """Return the value of column ``centre + tap`` on a line that crosses `centre` `offset` below `row`."""
+    last, column = image.shape[0] - 1, min(max(centre + tap, 0), image.shape[1] - 1)
+    offset += slope * float32(column - centre)
+    whole = intp(offset) - intp(offset < float32(0))
+    row += whole
     return interpolate(
-        float32(position - row),
+        offset - float32(whole),
         sharpness,
         float32(image[min(max(row - 2, 0), last), column, channel]),
         float32(image[min(max(row - 1, 0), last), column, channel]),
@@ -87,28 +108,22 @@ def _warp(
     height, width, channels = out.shape
     if x >= width or y >= height:
         return
-    # Positions are float64, since float32 is good to only a thousandth of a pixel in a large frame.
-    above, cell, t = y // down, x // across, y % down / down
-    origin = lerp(t, nodes[above, cell, 0], nodes[above + 1, cell, 0])
-    step, slope, intercept = straight_line(
-        origin,
-        lerp(t, nodes[above, cell, 1], nodes[above + 1, cell, 1]),
-        lerp(t, nodes[above, cell + 1, 0], nodes[above + 1, cell + 1, 0]),
-        lerp(t, nodes[above, cell + 1, 1], nodes[above + 1, cell + 1, 1]),
-        across,
-    )
-    position = origin + step * (x % across)
-    column = int(math.floor(position))  # noqa: RUF046
+    above, cell = y // down, x // across
+    u, along = _position(nodes, above, cell, 0, y % down, down, x % across, across)
+    v, rise = _position(nodes, above, cell, 1, y % down, down, x % across, across)
+    column, row, t = u >> BITS, v >> BITS, float32(u & FRACTION) * STEP
+    slope = float32(rise) / float32(along)
+    offset = float32(v & FRACTION) * STEP - slope * t  # Where the line crosses `column`, below `row`
     for channel in range(channels):
         value = interpolate(
-            float32(position - column),
+            t,
             sharpness,
-            _down_column(image, column - 2, channel, slope, intercept, sharpness),
-            _down_column(image, column - 1, channel, slope, intercept, sharpness),
-            _down_column(image, column, channel, slope, intercept, sharpness),
-            _down_column(image, column + 1, channel, slope, intercept, sharpness),
-            _down_column(image, column + 2, channel, slope, intercept, sharpness),
-            _down_column(image, column + 3, channel, slope, intercept, sharpness),
+            _down_column(image, column, -2, channel, row, offset, slope, sharpness),
+            _down_column(image, column, -1, channel, row, offset, slope, sharpness),
+            _down_column(image, column, 0, channel, row, offset, slope, sharpness),
+            _down_column(image, column, 1, channel, row, offset, slope, sharpness),
+            _down_column(image, column, 2, channel, row, offset, slope, sharpness),
+            _down_column(image, column, 3, channel, row, offset, slope, sharpness),
         )
         value = value * tone[0, channel] + tone[1, channel]
         if value >= tone[2, channel]:
@@ -131,12 +146,12 @@ def _fade(
     height, width, channels = image.shape
     if x >= width or y >= height:
         return
-    i, j, t = y // down, x // across, float32(y % down / down)
+    i, j, t = y // down, x // across, float32(y % down) / float32(down)
     left, right = lerp(t, nodes[i, j], nodes[i + 1, j]), lerp(t, nodes[i, j + 1], nodes[i + 1, j + 1])
-    weight = eased(lerp(float32(x % across / across), left, right))
-    valid[y, x] = weight > 0
+    weight = eased(lerp(float32(x % across) / float32(across), left, right))
+    valid[y, x] = weight > float32(0)
     for k in range(channels):
-        if weight == 0 and not kept[k]:
+        if weight == float32(0) and not kept[k]:
             image[y, x, k] = reference[y, x, k]
-        elif weight < 1 and not kept[k]:
+        elif weight < float32(1) and not kept[k]:
             image[y, x, k] = lerp(weight, float32(reference[y, x, k]), float32(image[y, x, k])) + rounding
