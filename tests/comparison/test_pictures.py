@@ -109,3 +109,11 @@ def test_filters(scene):
     assert len(figure.axes[0].get_legend().get_texts()) == 3
     with pytest.raises(ValueError, match="row is 48"):
         mfif.plot.filters(image, {}, row=48)
+
+
+@pytest.mark.parametrize("channels", [2, 3])
+def test_channels_that_were_fused_one_by_one_show_a_decision_map(channels):
+    frames = np.random.default_rng(0).random((2, 32, 32, channels))
+    result = mfif.fuse(frames, method="max", align=False, separate_channels=True, full_output=True)
+    pictures = dict(drawn(mfif.plot.fusion(frames, result)))
+    np.testing.assert_array_equal(pictures["decision map of channel 0"], result.index[..., 0])

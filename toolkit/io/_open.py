@@ -11,7 +11,7 @@ from mfif.io._plane import Coordinates, Plane
 from mfif.io._read import MAX_PIXELS
 from mfif.io._selection import EVERYTHING, Selection
 from mfif.io._stack import Stack
-from mfif.io._survey import is_deep, read_headers, survey
+from mfif.io._survey import is_deep, read_headers, survey, without_results
 
 log = logging.getLogger("mfif.io")
 
@@ -133,7 +133,7 @@ def open_stacks(
     selection = Selection(frames, bits, colour_space)
     names = as_names(sources)
     paths = find_images(names)
-    files = read_headers(paths, max_pixels, focus_axis)
+    files = without_results(read_headers(paths, max_pixels, focus_axis))
     if not files:
         raise ValueError("there are no frames; pass files, a folder or a pattern")
     deep = [file[0].path for file in files if is_deep(file)]

@@ -101,7 +101,7 @@ def read_headers(
     focus_axis: str | None,
     on_error: Callable[[Path, Exception], None] | None = None,
 ) -> list[list[Plane]]:
-    """Return the frames of each file, without earlier results, and a data set of several files only once."""
+    """Return the frames of each file, and a data set of several files only once."""
     if focus_axis is not None and not (
         focus_axis.isalpha() and (len(focus_axis) == 1 or _names_all(focus_axis))
     ):
@@ -123,13 +123,17 @@ def read_headers(
             claimed.update(*{plane.companions for plane in files[-1]})
     if claimed:
         files = [file for file in files if file[0].companions or file[0].path.resolve() not in claimed]
-    # Partial results can be fused again, so earlier output is left out only where a stack remains.
+    return files
+
+
+def without_results(files: list[list[Plane]]) -> list[list[Plane]]:
+    """Leave out earlier output, but only where a stack remains: partial results can be fused again."""
     for marks in ((FUSED, MAP), MAP):
         kept = [file for file in files if not file[0].software.startswith(marks)]
         if sum(map(len, kept)) > 1:
-            if earlier := [file[0].path for file in files if file[0].software.startswith(marks)]:
-                more = f", like {len(earlier) - 1} more" * (len(earlier) > 1)
-                log.warning("Passing over %s, an earlier result%s.", earlier[0], more)
+            for file in files:
+                if file[0].software.startswith(marks):
+                    log.warning("Passing over %s, an earlier result.", file[0].path)
             return kept
     return files
 

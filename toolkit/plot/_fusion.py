@@ -31,6 +31,8 @@ def fusion(sources: Sequence[ArrayLike], result: Fusion) -> Figure:
         raise TypeError(
             f"result is of type {type(result).__name__}; pass that of fuse(..., full_output=True)"
         )
+    if result.index is None:
+        raise ValueError("result has no maps; pass that of fuse(..., full_output=True)")
     named = [(f"source {number}", sources[number]) for number in spread_evenly(len(sources))]
     pictures = displayable(named, len(named))
     [image] = displayable([("the result", result.image)], 1)  # Its size differs if it was cropped.
@@ -47,7 +49,10 @@ def fusion(sources: Sequence[ArrayLike], result: Fusion) -> Figure:
         above, (left, right) = top.subplots(1, count), bottom.subplots(1, 2)
     for axes, (name, _), picture in zip(above, named, pictures, strict=True):
         show(axes, as_rgb(picture), name)
-    decisions = show(left, result.index, "decision map", cmap="viridis", vmin=0, vmax=len(sources) - 1)
+    index, title = result.index, "decision map"
+    if index.ndim == 3:  # Its channels were fused one by one.
+        index, title = index[..., 0], "decision map of channel 0"
+    decisions = show(left, index, title, cmap="viridis", vmin=0, vmax=len(sources) - 1)
     figure.colorbar(decisions, cax=left.inset_axes((1.02, 0, 0.04, 1)), ticks=MaxNLocator(integer=True))
     show(right, as_rgb(image), "fused")
     return figure
