@@ -3,7 +3,6 @@
 python -m tests.benchmarks.dask_ordering
 """
 
-import weakref
 from unittest import mock
 
 import dask.array as da
@@ -16,19 +15,18 @@ FRAMES, ROWS, COLUMNS, SIDE = 3, 12, 2, 256
 
 
 def most_chunks_held():
-    alive, most = weakref.WeakValueDictionary(), 0
+    """Return how many chunks have been read for tiles by the time that the first tile is done."""
+    reads, at_tile = [], []
 
     def read(block_id):
-        nonlocal most
-        chunk = np.zeros((1, SIDE, SIDE), np.uint8)
-        alive[id(chunk)] = chunk
-        most = max(most, len(alive))
-        return chunk
+        reads.append(block_id)
+        return np.zeros((1, SIDE, SIDE), np.uint8)
 
     chunks = (1,) * FRAMES, (SIDE,) * ROWS, (SIDE,) * COLUMNS
     stack = da.map_blocks(read, chunks=chunks, meta=np.empty((0, 0, 0), np.uint8))
-    mfif.fuse(stack, method="spatial_frequency").compute(num_workers=2)
-    return most
+    result = mfif.fuse(stack, method="spatial_frequency", progress=lambda *_: at_tile.append(len(reads)))
+    result.compute(num_workers=2)
+    return at_tile[0] - stack.npartitions  # The first pass read each chunk once.
 
 
 if __name__ == "__main__":
