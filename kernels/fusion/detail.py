@@ -13,6 +13,7 @@ from mfif.kernels.runtime.jit import Constant, DeviceArray, float32, uint32
 from mfif.kernels.runtime.pixelwise import pixel_step, pixelwise
 
 BANDS = 3
+THREE, SIXTEENTH = float32(3), float32(1 / 16)
 
 
 class StrongestDetail:
@@ -35,7 +36,7 @@ class StrongestDetail:
         self._analyse(image)
         for k in reversed(range(BANDS)):
             add_missing(
-                self._backend, self._kept[k].shape[1:], *self._levels[k : k + 2], *self._kept[k : k + 2]
+                self._backend, self._kept[k + 1].shape[1:], *self._levels[k : k + 2], *self._kept[k : k + 2]
             )
         return self._kept[0]
 
@@ -86,39 +87,53 @@ def halve(y: int, x: int, fine: DeviceArray, coarse: DeviceArray) -> None:
 
 
 @pixel_step
-def _expanded(coarse: DeviceArray, colour: int, y: int, x: int, down: int, across: int) -> float:
-    """Interpolate the finer pixel at (2y + `down`, 2x + `across`)."""
-    v, u = _within(y + 2 * down - 1, coarse.shape[1]), _within(x + 2 * across - 1, coarse.shape[2])
-    sides = coarse[colour, v, x] + coarse[colour, y, u]
+def _expanded(coarse: DeviceArray, colour: int, y: int, x: int) -> tuple[float, float, float, float]:
+    """Interpolate the four finer pixels under (y, x), row by row."""
+    _, height, width = coarse.shape
+    up, down = _within(y - 1, height), _within(y + 1, height)
+    left, right = _within(x - 1, width), _within(x + 1, width)
+    a, b, c = THREE * coarse[colour, y, left], THREE * coarse[colour, y, x], THREE * coarse[colour, y, right]
+    upper, lower = THREE * (b + coarse[colour, up, x]), THREE * (b + coarse[colour, down, x])
     return (
-        float32(9 / 16) * coarse[colour, y, x]
-        + float32(3 / 16) * sides
-        + float32(1 / 16) * coarse[colour, v, u]
+        (upper + a + coarse[colour, up, left]) * SIXTEENTH,
+        (upper + c + coarse[colour, up, right]) * SIXTEENTH,
+        (lower + a + coarse[colour, down, left]) * SIXTEENTH,
+        (lower + c + coarse[colour, down, right]) * SIXTEENTH,
     )
+
+
+@pixel_step
+def _keep(
+    fine: DeviceArray, kept: DeviceArray, y: int, x: int, red: float, green: float, blue: float
+) -> None:
+    """Keep a pixel's difference from a smooth colour, if it is larger. All colours come from one frame."""
+    if y < fine.shape[1] and x < fine.shape[2]:
+        red, green, blue = fine[0, y, x] - red, fine[1, y, x] - green, fine[2, y, x] - blue
+        old = kept[0, y, x], kept[1, y, x], kept[2, y, x]
+        larger = abs(red) + abs(green) + abs(blue) > abs(old[0]) + abs(old[1]) + abs(old[2])
+        kept[0, y, x] = red if larger else old[0]
+        kept[1, y, x] = green if larger else old[1]
+        kept[2, y, x] = blue if larger else old[2]
 
 
 @pixelwise
 def keep_larger(y: int, x: int, fine: DeviceArray, coarse: DeviceArray, kept: DeviceArray) -> None:
-    """Update the four coefficients under a pixel of `coarse`. All colours of one come from the same frame."""
-    for down in range(2):
-        for across in range(2):
-            v, u = _within(2 * y + down, fine.shape[1]), _within(2 * x + across, fine.shape[2])
-            red = fine[0, v, u] - _expanded(coarse, 0, y, x, down, across)
-            green = fine[1, v, u] - _expanded(coarse, 1, y, x, down, across)
-            blue = fine[2, v, u] - _expanded(coarse, 2, y, x, down, across)
-            old = kept[0, v, u], kept[1, v, u], kept[2, v, u]
-            inside = (v == 2 * y + down) & (u == 2 * x + across)
-            larger = inside & (abs(red) + abs(green) + abs(blue) > abs(old[0]) + abs(old[1]) + abs(old[2]))
-            kept[0, v, u] = red if larger else old[0]
-            kept[1, v, u] = green if larger else old[1]
-            kept[2, v, u] = blue if larger else old[2]
+    """Update the four coefficients under a pixel of `coarse`."""
+    red, green, blue = _expanded(coarse, 0, y, x), _expanded(coarse, 1, y, x), _expanded(coarse, 2, y, x)
+    _keep(fine, kept, 2 * y, 2 * x, red[0], green[0], blue[0])
+    _keep(fine, kept, 2 * y, 2 * x + 1, red[1], green[1], blue[1])
+    _keep(fine, kept, 2 * y + 1, 2 * x, red[2], green[2], blue[2])
+    _keep(fine, kept, 2 * y + 1, 2 * x + 1, red[3], green[3], blue[3])
 
 
 @pixelwise
 def add_missing(
     y: int, x: int, fine: DeviceArray, coarse: DeviceArray, kept: DeviceArray, coarser_missing: DeviceArray
 ) -> None:
-    """Take an image's own coefficient from the kept one, and add what the coarser bands miss."""
+    """Under a pixel of `coarse`, take an image's coefficients from the kept ones, and add coarser ones."""
     for colour in range(3):
-        own = fine[colour, y, x] - _expanded(coarse, colour, y >> 1, x >> 1, y & 1, x & 1)
-        kept[colour, y, x] += _expanded(coarser_missing, colour, y >> 1, x >> 1, y & 1, x & 1) - own
+        smooth, missing = _expanded(coarse, colour, y, x), _expanded(coarser_missing, colour, y, x)
+        for k in range(4):
+            v, u = 2 * y + (k >> 1), 2 * x + (k & 1)
+            if v < fine.shape[1] and u < fine.shape[2]:
+                kept[colour, v, u] += missing[k] - (fine[colour, v, u] - smooth[k])

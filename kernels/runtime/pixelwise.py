@@ -37,7 +37,7 @@ def for_each_pixel(
     backend: Backend, function: Callable[..., None], height: int, width: int, args: tuple[object, ...]
 ) -> None:
     """Call ``function(y, x, *args)``, compiled, for each pixel."""
-    parallel(_kernel(function), height, width, args, cost=width)
+    parallel(_kernel(function), height, width, args, cost=4 * width)
 
 
 @functools.cache
