@@ -17,10 +17,10 @@ THREE, SIXTEENTH = float32(3), float32(1 / 16)
 
 
 class StrongestDetail:
-    """The largest coefficients so far of (H, W, C) frames of `shape`."""
+    """The largest coefficients so far of (H, W, C) frames of `shape`, whose values are cut at ±`limit`."""
 
-    def __init__(self, backend: Backend, shape: tuple[int, ...], reduction: int) -> None:
-        self._backend, self._constants = backend, ((0,) * reduction, (0,) * shape[2])
+    def __init__(self, backend: Backend, shape: tuple[int, ...], reduction: int, limit: float) -> None:
+        self._backend, self._constants = backend, (float32(limit), (0,) * reduction, (0,) * shape[2])
         sizes = [(3, *(-(-length // (reduction << k)) for length in shape[:2])) for k in range(BANDS + 1)]
         self._levels = [backend.empty(size) for size in sizes]
         self._kept = [backend.put(np.zeros(size, np.float32)) for size in sizes]
@@ -49,7 +49,7 @@ class StrongestDetail:
 
 @pixelwise
 def block_colours(
-    y: int, x: int, frame: DeviceArray, out: DeviceArray, side: Constant, depth: Constant
+    y: int, x: int, frame: DeviceArray, out: DeviceArray, limit: float, side: Constant, depth: Constant
 ) -> None:
     """Average a block of an (H, W·C) frame, whose edges repeat. Grey serves for all three colours."""
     last = frame.shape[1] // len(depth) - 1
@@ -60,7 +60,7 @@ def block_colours(
             for j in range(len(side)):
                 column = min(x * len(side) + j, last) if len(side) > 1 else x
                 total += float32(frame[row, column * len(depth) + min(colour, len(depth) - 1)])
-        out[colour, y, x] = total / float32(len(side) * len(side))
+        out[colour, y, x] = min(max(total / float32(len(side) * len(side)), -limit), limit)
 
 
 @pixel_step

@@ -30,8 +30,12 @@ def difference_plane(value: Value, root: Value) -> Value:
 
 
 @pixel_step
+def _level(total: float, scale: float, black: float) -> float:
+    return min(max(total * scale - black, -FARTHEST), FARTHEST)
+
+
+@pixel_step
 def _seen(difference: float) -> float:
-    difference = min(max(difference, -FARTHEST), FARTHEST)
     return difference_plane(difference, math.sqrt(ONE + DIFFERENCE_GAIN * abs(difference)))
 
 
@@ -70,13 +74,15 @@ def restoration_input(
                 dark += float32(darkest[v, u, c])
                 bright += float32(brightest[v, u, c])
                 average += float32(mean[v, u, c])
-        planes[colour, y, x] = level_plane(min(max(own * scale - black, -FARTHEST), FARTHEST))
+        own, average = _level(own, scale, black), _level(average * mean_scale, scale, black)
+        dark, bright = _level(dark, scale, black), _level(bright, scale, black)
+        planes[colour, y, x] = level_plane(own)
         planes[3 + colour, y, x] = _seen(detail[colour, row, column] * float32(len(side) * len(side)) * scale)
-        planes[6 + colour, y, x] = _seen((dark - own) * scale)
-        planes[9 + colour, y, x] = _seen((bright - own) * scale)
-        planes[12 + colour, y, x] = _seen((average * mean_scale - own) * scale)
+        planes[6 + colour, y, x] = _seen(dark - own)
+        planes[9 + colour, y, x] = _seen(bright - own)
+        planes[12 + colour, y, x] = _seen(average - own)
         extent += bright - dark
-    planes[15, y, x] = _seen(extent * scale)
+    planes[15, y, x] = _seen(extent)
 
 
 @pixelwise

@@ -54,7 +54,10 @@ def planned(root, folder):
 def test_results_equal_those_of_one_process_and_a_second_run_skips_them(client, root):
     out = root / "results"
     arguments = ("batch", root, "-o", out, "--scheduler", client.scheduler.address, "--map", "index")
-    expected = {name: mfif.fuse(STACKS[number], full_output=True) for name, number in RESULTS.items()}
+    expected = {  # The movie declares a Z axis.
+        name: mfif.fuse(STACKS[number], full_output=True, restore="movie" not in name)
+        for name, number in RESULTS.items()
+    }
     assert "5 fused, 1 ignored" in succeed(*arguments).stdout
     for name, result in expected.items():
         np.testing.assert_array_equal(io.imread(out / f"{name}.tif"), result.image, strict=True)
@@ -122,13 +125,14 @@ def test_a_worker_killed_while_writing_loses_and_corrupts_nothing(client, root, 
                 with io.atomic_write(self.output) as draft:
                     draft.write_text("half")
                     os.kill(os.getpid(), 9)
-            Job.run(self)
+            return Job.run(self)
 
     plan = [item for item in Batch(root, out, AVERAGE).plan() if not isinstance(item, Outcome)]
     plan[2] = plan[2][0], Fatal(**vars(plan[2][1]))
     before = set(client.run(os.getpid).values())
     with running(plan, client.scheduler.address) as (_, outcomes):
-        assert {outcome.name: outcome.status for outcome in outcomes} == dict.fromkeys(RESULTS, "fused")
+        found = list(outcomes)
+    assert {outcome.name: outcome.status for outcome in found} == dict.fromkeys(RESULTS, "fused"), found
     client.wait_for_workers(2)
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert {path for path in out.rglob("*") if path.is_file()} == {out / f"{name}.tif" for name in RESULTS}

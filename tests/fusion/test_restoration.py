@@ -90,13 +90,12 @@ def test_the_result_keeps_the_frames_range_and_grey_stays_grey():
 
 
 def test_a_highlight_far_above_white_spoils_nothing_around_it():
-    frames = occluded(0, 4)[0] / np.float32(255)
-    frames = np.tile(frames, (1, 2, 2, 1))
-    plain = fuse(frames, restore=False)
+    frames, truth = occluded(0, 4)
+    frames = np.tile(frames / np.float32(255), (1, 2, 2, 1))
     frames[:, 30, 30], frames[1, 30, 30] = 300, 1000  # Off the grid of samples
-    change = abs(fuse(frames) - fuse(frames, restore=False))
-    change[30, 30] = 0
-    assert change[20:40, 20:40].max() < 0.1 * plain.max()
+    error = abs(fuse(frames)[20:40, 20:40] - truth[20:40, 20:40] / 255)
+    error[10, 10] = 0
+    assert error.max() < 0.1
 
 
 def test_tiles_leave_no_seam(monkeypatch):

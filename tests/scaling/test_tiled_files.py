@@ -77,21 +77,18 @@ def test_a_failure_leaves_the_old_result(name, tmp_path):
 @pytest.mark.parametrize("source", ["in.zarr --tiles --no-align", "in.tif --tiles --no-align"])
 def test_the_command_matches_whole_fusion(source, output, monkeypatch):
     save_zarr(), save_tiff()
-    tiles, fuse = [], _stacks.fuse_corrected
+    tiles, fuse = set(), _stacks.fuse_corrected
     monkeypatch.setattr(
         _stacks,
         "fuse_corrected",
-        lambda frames, tile, settings: tiles.append(tile.frames[0].shape) or fuse(frames, tile, settings),
+        lambda frames, *rest: fuse((tiles.add(frame.pixels.shape[:2]) or frame for frame in frames), *rest),
     )
     result = run(f"{source} -o {output} --index-map index.tif")
     assert result.exit_code == 0, result.output
     expected = whole(full_output=True)
     np.testing.assert_array_equal(read(output), expected.image)
     np.testing.assert_array_equal(read("index.tif"), expected.index)
-    assert sorted(tiles) == [
-        (300, 320),
-        (300, 338),
-    ]  # the check of the arguments, then each tile once
+    assert sorted(tiles) == [(300, 320), (300, 338)]
 
 
 def test_ome_zarr_is_read_by_its_axes():

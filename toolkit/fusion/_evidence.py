@@ -20,6 +20,7 @@ NOISE_CONTRAST, CLEAR_CONTRAST = 0.35, 0.7  # `FocusCurve.contrast` that noise a
 FAINTEST = 0.01  # A focus measure that rounding to 8 bits can cause
 SAME_TONE = 0.15  # Beyond this difference, the detail is another surface's, seen through or within a glow.
 
+HIGHLIGHT = 4  # Times the first frame's brightest sample. Beyond, a float's detail would ring far around it.
 UNKNOWN = -1  # Stands in the index for the sharpest frames, until their numbers are copied there.
 
 
@@ -36,7 +37,8 @@ class Evidence:
         self.projections = None
         if project:
             self.projections = projections(cells.backend, first.pixels)
-            self.detail = StrongestDetail(cells.backend, cells.shape, cells.reduction)
+            limit = HIGHLIGHT * float(abs(first.sample().astype(float)).max()) or math.inf
+            self.detail = StrongestDetail(cells.backend, cells.shape, cells.reduction, limit)
             self.detail.add(first.pixels)
 
     def add(self, frame: Frame) -> None:

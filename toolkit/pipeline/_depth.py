@@ -26,7 +26,7 @@ def _depth(fused: Fused) -> Array:
     depth = fused.index.astype(np.float32)
     if fused.best_focus is not None:
         np.copyto(depth, fused.best_focus, where=abs(fused.best_focus - depth) < SAME_SURFACE)
-    image, trust = np.ascontiguousarray(fused.image), fused.confidence**2 + np.float32(1e-9)
+    image, trust = np.ascontiguousarray(fused.image), fused.confidence**4 + np.float32(1e-9)
     sums = np.stack([depth * trust, trust])
     sums[0] += LEAST_TRUST * _filled(sums)
     sums[1] += LEAST_TRUST
