@@ -4,8 +4,9 @@ from pathlib import Path
 
 from mfif.kernels.fusion.evidence import Candidates, mean_gain
 from mfif.kernels.fusion.restoration import apply_restoration, restoration_input
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Array, DeviceArray, float32
+from mfif.kernels.runtime.jit import float32
 from mfif.models.runtime import RESTORATION, RESTORER
 from mfif.models.tiled_inference import tiled_inference
 

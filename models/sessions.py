@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 from collections.abc import Callable, Hashable, Iterator
@@ -10,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import DeviceArray
 from mfif.kernels.runtime.threads import thread_count
 from mfif.models import graph
 
@@ -121,6 +122,14 @@ def load(path: Path, provider: Provider, kind: str = "Y-Net") -> Loaded:
     return entry
 
 
+@functools.cache
+def _share_arena() -> None:
+    arena, kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    with contextlib.suppress(RuntimeError):  # The program has registered one of its own.
+        memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, kind)
+        onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
+
+
 def _open_session(model: bytes, provider: Provider, path: Path) -> InferenceSession:
     """Open a model on `provider`, or raise. ONNX Runtime itself would only log a fall back to the CPU."""
     problem = f"ONNX Runtime cannot load its {provider.name}; `mfif info` says what is missing"
@@ -132,8 +141,12 @@ def _open_session(model: bytes, provider: Provider, path: Path) -> InferenceSess
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count()
     options.log_severity_level = 4
-    # Its idle threads would go on spinning, and starve the kernels that run next.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Its idle threads would spin, and starve the kernels and the decoding of the next frame.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Fresh memory is slow to map. So all pieces take turns in one arena, and none plans a block of its own.
+    _share_arena()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_pattern = False
     with _translated(f"load {path} on its {provider.name}", RuntimeError if on_gpu else ValueError):
         session = InferenceSession(
             model, options, [(provider.name, provider.options())], enable_fallback=False

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import CPU, Backend
-from mfif.kernels.runtime.jit import DeviceArray
 from mfif.models.graph import STRIDE, padded
 from mfif.models.runtime import Kind, borrow
 

@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from mfif.kernels.alignment.tiles import TILE, dot, eliminate
-from mfif.kernels.runtime.jit import Array, formula, intp, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, intp, lean_kernel
 from mfif.kernels.simd.vectors import LANES, Vector, load, splat, store
 
 # A table of tiles has these columns: the centre in the first image and in the second, the inverse covariance

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, DeviceArray, Value, float32, formula, lean_kernel, uint32
+from mfif.kernels.runtime.jit import Value, float32, formula, lean_kernel, uint32
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from mfif.kernels.alignment.tiles import TILE, dot, eliminate, smooth
-from mfif.kernels.runtime.jit import Array, intp, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import intp, lean_kernel
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 BLURS = 4

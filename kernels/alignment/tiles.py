@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, lean_kernel
 from mfif.kernels.simd.vectors import LANES, load, store
 
 TILE = LANES

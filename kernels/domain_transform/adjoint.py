@@ -7,8 +7,9 @@ are then undone in reverse. Rows are filtered as the columns of the transposed p
 import numpy as np
 
 from mfif.kernels.domain_transform.formulas import squared, step, step_adjoint
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, inner_kernel, lean_kernel
+from mfif.kernels.runtime.jit import float32, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.rows import cache_aligned
 from mfif.kernels.simd.vectors import LANES, load, store, transpose

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import pick, sums_before, vectors
 from mfif.kernels.simd.rows import cache_aligned, read_rows, written_rows

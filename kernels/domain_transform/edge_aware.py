@@ -3,8 +3,8 @@
 from mfif.kernels.domain_transform.formulas import Sigmas
 from mfif.kernels.domain_transform.recursive import filter_in_stages
 from mfif.kernels.domain_transform.weights import Guides
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import DeviceArray
 
 
 @has_cuda_form

@@ -5,7 +5,8 @@ These formulas run on CPU vectors and on CUDA scalars, and the first two on PyTo
 
 import math
 
-from mfif.kernels.runtime.jit import DeviceArray, Value, float32, formula
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import Value, float32, formula
 
 Sigmas = tuple[float, float] | DeviceArray
 """The pair (σs, σr), or an (N, 2, H, W) array of both for each pixel."""

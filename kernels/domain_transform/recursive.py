@@ -36,8 +36,9 @@ from mfif.kernels.domain_transform.weights import (
     Guides,
     weigh_band,
 )
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, Constant, inner_kernel, lean_kernel
+from mfif.kernels.runtime.jit import Constant, inner_kernel, lean_kernel
 from mfif.kernels.runtime.scratch import scratch
 from mfif.kernels.runtime.tasks import NO_MORE, finish, in_stages, take
 from mfif.kernels.simd.cross_lane import registers

@@ -16,7 +16,8 @@ from mfif.kernels.domain_transform.formulas import (
     gastal_distance,
     wang_distance,
 )
-from mfif.kernels.runtime.jit import Array, float32, inner_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, inner_kernel
 from mfif.kernels.simd.exponential import LOG2_E, SINGLE, exp2
 from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch
 from mfif.kernels.simd.vectors import LANES, Vector, load, prefetch, splat, store, transpose

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.exponential import ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch, write_row

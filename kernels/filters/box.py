@@ -4,7 +4,8 @@ Down the columns, callers slide sums in float64 with `accumulate`, so they do no
 windows grow fourfold at each step from four shifted copies, which vectorises and never subtracts.
 """
 
-from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, lean_kernel
 from mfif.kernels.simd.cross_lane import pick, sums_before
 from mfif.kernels.simd.rows import cache_aligned, mirror
 from mfif.kernels.simd.vectors import LANES, load, splat, store

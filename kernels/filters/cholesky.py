@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, kernel, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel, lean_kernel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

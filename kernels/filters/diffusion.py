@@ -1,6 +1,7 @@
 """Perona-Malik diffusion, by explicit steps between four neighbours."""
 
-from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.exponential import LOG2_E, ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, read_rows, row_pitch, written_rows

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.filters.tridiagonal import begin, eliminate, join, substitute
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.runtime.scratch import scratch
 from mfif.kernels.runtime.tasks import NO_MORE, finish, in_stages, take
 from mfif.kernels.runtime.threads import thread_count

@@ -11,8 +11,9 @@ import numpy as np
 
 from mfif.kernels.filters.box import mean_across, new_line, radii
 from mfif.kernels.filters.linear_model import fit, plan
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, formula, lean_kernel
+from mfif.kernels.runtime.jit import float32, formula, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import accumulate, vectors
 from mfif.kernels.simd.rows import cache_aligned, mirror, raw, read_row, row_pitch, write_row

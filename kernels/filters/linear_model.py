@@ -8,8 +8,9 @@ import functools
 
 import numpy as np
 
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Array, DeviceArray, float32, formula
+from mfif.kernels.runtime.jit import float32, formula
 
 
 def plan(backend: Backend, image: DeviceArray, guide: DeviceArray) -> tuple[Array, Array, Array]:

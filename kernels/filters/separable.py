@@ -7,7 +7,8 @@ summed at once, because one running sum would wait on itself.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 

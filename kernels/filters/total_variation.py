@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from mfif.kernels.domain_transform.formulas import ONE, ZERO
-from mfif.kernels.runtime.jit import Array, float32, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, formula, kernel
 
 
 def new_field(height: int, width: int) -> Array:

@@ -5,7 +5,8 @@ link. Written in those terms elimination never subtracts, which keeps float32 ac
 strength. Columns `start` to `stop` are counted in vectors.
 """
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 
 

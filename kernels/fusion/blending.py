@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.rows import cache_aligned, raw, read_row, row_pitch, store_raw, write_row
 from mfif.kernels.simd.vectors import LANES, load, splat, store, where_less

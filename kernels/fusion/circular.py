@@ -6,7 +6,8 @@ tap in any direction is one offset.
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.vectors import LANES, load, splat, store
 

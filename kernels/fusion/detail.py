@@ -8,8 +8,9 @@ import itertools
 
 import numpy as np
 
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Constant, DeviceArray, float32, uint32
+from mfif.kernels.runtime.jit import Constant, float32, uint32
 from mfif.kernels.runtime.pixelwise import pixel_step, pixelwise
 
 BANDS = 3

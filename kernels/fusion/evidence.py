@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mfif.kernels.fusion.decision import locate
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Array, Constant, DeviceArray, float32
+from mfif.kernels.runtime.jit import Constant, float32, uint32
 from mfif.kernels.runtime.pixelwise import pixel_step, pixelwise
 
 
@@ -87,7 +88,8 @@ def bilinear(
     planes: DeviceArray, k: int, rows: tuple[int, int, float], columns: tuple[int, int, float]
 ) -> float:
     """Interpolate plane `k` at a place that `locate` has found."""
-    (upper, lower, down), (left, right, across) = rows, columns
+    upper, lower, down = uint32(rows[0]), uint32(rows[1]), rows[2]
+    left, right, across = uint32(columns[0]), uint32(columns[1]), columns[2]
     above = planes[k, upper, left] + across * (planes[k, upper, right] - planes[k, upper, left])
     below = planes[k, lower, left] + across * (planes[k, lower, right] - planes[k, lower, left])
     return above + down * (below - above)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.fusion.decision import CERTAIN, locate, share
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, lean_kernel, uint32
+from mfif.kernels.runtime.jit import float32, lean_kernel, uint32
 from mfif.kernels.runtime.threads import parallel
 
 RUN = 16

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, exact_kernel, formula
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import exact_kernel, formula
 from mfif.kernels.runtime.threads import parallel
 
 

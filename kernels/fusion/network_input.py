@@ -7,8 +7,9 @@ lengths, so they are constants and the loops vectorise.
 import numpy as np
 
 from mfif.kernels.fusion.decision import PLANES, compress, detail
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, Constant, float32, lean_kernel, uint32
+from mfif.kernels.runtime.jit import Constant, float32, lean_kernel, uint32
 from mfif.kernels.runtime.threads import parallel
 
 

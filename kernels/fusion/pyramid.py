@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, inner_kernel, kernel, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, inner_kernel, kernel, lean_kernel
 from mfif.kernels.runtime.threads import GRAIN, parallel
 from mfif.kernels.simd.cross_lane import evens, odds, zip_high, zip_low
 from mfif.kernels.simd.rows import cache_aligned, load_raw, raw, read_row, row_pitch, store_raw, write_row

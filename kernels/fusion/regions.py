@@ -6,7 +6,8 @@ fewer runs than pixels, so labelling it several times costs less than one pass o
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 
 def drop_specks(mask: Array, area: float) -> Array:

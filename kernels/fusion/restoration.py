@@ -4,7 +4,8 @@ import math
 
 from mfif.kernels.fusion.decision import locate
 from mfif.kernels.fusion.evidence import bilinear
-from mfif.kernels.runtime.jit import Constant, DeviceArray, Value, float32, formula
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import Constant, Value, float32, formula
 from mfif.kernels.runtime.pixelwise import pixel_step, pixelwise
 
 CANDIDATES = 4  # The strongest detail, and the darkest, brightest and mean value

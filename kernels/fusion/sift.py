@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, kernel
 from mfif.kernels.runtime.threads import parallel
 
 CELLS = 4

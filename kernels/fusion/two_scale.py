@@ -6,7 +6,8 @@ The base is a box mean whose column sums slide down with the sweep, so neither l
 import numpy as np
 
 from mfif.kernels.filters.box import mean_across, new_line
-from mfif.kernels.runtime.jit import Array, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import accumulate
 from mfif.kernels.simd.rows import cache_aligned, mirror, raw, read_row, row_pitch, write_row

@@ -1,7 +1,8 @@
 """Masked local contrast (Chen and Blum)."""
 
 from mfif.kernels.metrics.elementary import ratio
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 
 @formula

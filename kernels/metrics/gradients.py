@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from mfif.kernels.metrics.elementary import arctangent, ratio, sigmoid
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 # What Z. Liu's toolbox puts in place of a zero.
 _TINY = 1e-5

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 # Over two levels, details differ by whole quarters up to 1020, so a table holds every exponential.
 DECAY = np.exp(-np.minimum(np.arange(4081) / 4, 600))

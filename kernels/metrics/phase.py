@@ -3,7 +3,8 @@
 import math
 
 from mfif.kernels.metrics.elementary import sigmoid
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 EPSILON = 1e-4
 

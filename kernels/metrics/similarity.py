@@ -1,6 +1,7 @@
 """Every metric that mixes SSIM maps, from one set of local moments."""
 
-from mfif.kernels.runtime.jit import Array, formula, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, kernel
 
 
 @formula

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, intp, kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import intp, kernel
 
 
 @kernel

@@ -8,8 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.copying import contiguous
-from mfif.kernels.runtime.jit import Array, DeviceArray
 
 Foreign: TypeAlias = Any
 """An object of CuPy, PyTorch or Numba's CUDA target. None of them need be installed."""

@@ -8,7 +8,7 @@ import numpy as np
 from mfif.kernels.runtime.threads import parallel
 
 if TYPE_CHECKING:  # Reading a file does not need Numba.
-    from mfif.kernels.runtime.jit import Array
+    from mfif.kernels.runtime.arrays import Array
 
 BLOCK = 128, 256  # Rows and columns whose source and copy fit the cache, also if one is transposed
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import (
     TYPE_CHECKING,
     Annotated,
-    Any,
     NamedTuple,
     SupportsFloat,
     SupportsInt,
@@ -18,16 +17,11 @@ from typing import (
 import numba
 import numpy as np
 from numba.extending import typeof_impl
-from numpy.typing import NDArray
 
 from mfif.kernels.runtime.cache import description
 from mfif.kernels.runtime.interrupts import interrupt_behind
 from mfif.kernels.runtime.numba_internals import WITHOUT_RUNTIME, Internal, dispatcher
 
-Array: TypeAlias = NDArray[Any]
-"""A NumPy array of any dtype."""
-DeviceArray: TypeAlias = Array
-"""An array on a `Backend`. On a GPU it has only NumPy's attributes, `reshape` and, in kernels, indexing."""
 Value: TypeAlias = Annotated[float, "a float32, or a vector of them"]
 """What a `formula` computes on: a scalar under CUDA, and a scalar or a `simd.vectors.Vector` on the CPU."""
 Constant: TypeAlias = tuple[int, ...]

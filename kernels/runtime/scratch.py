@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 LARGEST_KEPT = 16 * 2**20  # In float32 values: 64 MiB, enough to filter 3 megapixels in colour
 LINE = 16  # The float32 values in a cache line

@@ -13,7 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from mfif.kernels.runtime.jit import Array, inner_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import inner_kernel
 from mfif.kernels.runtime.numba_internals import Internal, array_data
 from mfif.kernels.runtime.threads import check_wanted, parallel, thread_count
 

@@ -1,7 +1,8 @@
 """Whole-image checks that NumPy would make in several passes."""
 
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import Backend, has_cuda_form
-from mfif.kernels.runtime.jit import Array, float32, kernel
+from mfif.kernels.runtime.jit import float32, kernel
 from mfif.kernels.runtime.threads import parallel
 
 

@@ -2,7 +2,7 @@
 
 # mypy: disable-error-code=empty-body
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.simd.emitter import Vector, Vectors, operation
 
 

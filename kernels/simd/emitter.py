@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from mfif.kernels.runtime.jit import Array, Constant, Function, Value
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import Constant, Function, Value
 from mfif.kernels.runtime.numba_internals import Internal, array_data, cgutils, cpu_features
 
 LANES = 16

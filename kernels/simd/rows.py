@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mfif.kernels.runtime.jit import Array, formula, inner_kernel, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import formula, inner_kernel, lean_kernel
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.cross_lane import deinterleave, interleave, registers
 from mfif.kernels.simd.vectors import LANES, Vector, load, load_as, store, store_as

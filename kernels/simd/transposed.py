@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array, float32, lean_kernel
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32, lean_kernel
 from mfif.kernels.simd.exponential import LOG2_E, ROUGH, exp2
 from mfif.kernels.simd.rows import cache_aligned, contrast, raw, read_row, row_pitch
 from mfif.kernels.simd.vectors import LANES, prefetch, store, transpose

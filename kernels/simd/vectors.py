@@ -7,7 +7,8 @@ Arrays must be contiguous, and are indexed as if flat. Nothing checks bounds.
 
 # mypy: disable-error-code=empty-body
 
-from mfif.kernels.runtime.jit import Array, Constant, Value
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import Constant, Value
 from mfif.kernels.simd.emitter import LANES as LANES
 from mfif.kernels.simd.emitter import Vector, operation
 

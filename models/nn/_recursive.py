@@ -12,8 +12,8 @@ from mfif.kernels.devices import choose_backend
 from mfif.kernels.domain_transform import formulas
 from mfif.kernels.domain_transform.adjoint import adjoint
 from mfif.kernels.domain_transform.recursive import smooth
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import DeviceArray
 from mfif.models.graph import MOST_ITERATIONS
 
 Distance = Literal["wang", "gastal"]

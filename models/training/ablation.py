@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from mfif.filters import guided
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics import psnr
 from mfif.models.training.dataset import simulate
 from mfif.models.training.layers import Distance

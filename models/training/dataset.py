@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.models.training.camera import capture
 from mfif.models.training.material import Material
 from mfif.models.training.scenes import render

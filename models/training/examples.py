@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.models.training.batches import Batch
 from mfif.models.training.material import HELD_OUT, mirrored
 

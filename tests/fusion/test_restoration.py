@@ -93,9 +93,11 @@ def test_a_highlight_far_above_white_spoils_nothing_around_it():
     frames, truth = occluded(0, 4)
     frames = np.tile(frames / np.float32(255), (1, 2, 2, 1))
     frames[:, 30, 30], frames[1, 30, 30] = 300, 1000  # Off the grid of samples
-    error = abs(fuse(frames)[20:40, 20:40] - truth[20:40, 20:40] / 255)
-    error[10, 10] = 0
-    assert error.max() < 0.1
+    errors = np.abs(
+        [fuse(frames, restore=on)[20:40, 20:40] - truth[20:40, 20:40] / 255 for on in (True, False)]
+    )
+    errors[:, 10, 10] = 0
+    assert errors[0].max() < max(errors[1].max(), 0.05)
 
 
 def test_tiles_leave_no_seam(monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from mfif import io
-from mfif.core.frames import visiting_order
+from mfif.core.source import visiting_order
 from mfif.io import _video
 from tests.io.samples import PROFILE, camera_exif, stripes
 

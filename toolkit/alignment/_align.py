@@ -14,7 +14,7 @@ from mfif.core.frames import read_frames
 from mfif.core.report import FrameRecord, transforms_of
 from mfif.core.source import Source, as_source
 from mfif.kernels.alignment.resample import neutral_tone
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 class Alignment(NamedTuple):

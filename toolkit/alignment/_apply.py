@@ -13,7 +13,7 @@ from mfif.core.report import Correction, FrameRecord
 from mfif.core.source import Source
 from mfif.kernels.alignment.resample import Mesh, fade, neutral_tone, warp
 from mfif.kernels.devices import choose_backend
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 FEATHER, LEAST_FEATHER, MOST_FEATHER = 0.025, 4, 32
 """How far from a missed border a frame fades into the reference: a share of its shorter side, in pixels

@@ -10,7 +10,7 @@ from mfif.alignment._geometry import Motion, Size, bilinear
 from mfif.alignment._view import LINEAR, View
 from mfif.core.report import Defects, Shadow
 from mfif.kernels.alignment.tiles import smooth
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 LEAST_SHIFT = 1.0
 """How far the scene must have moved at a mark, in pixels. Less leaves no trail, and tells nothing."""

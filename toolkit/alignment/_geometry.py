@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.alignment.resample import EXACT, Mesh, neutral_tone, warp
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU
-from mfif.kernels.runtime.jit import Array
 
 Size = tuple[int, int]
 _UNCHANGED = neutral_tone(1)

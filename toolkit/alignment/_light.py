@@ -10,7 +10,7 @@ import numpy as np
 from mfif.alignment._area import covered_columns
 from mfif.alignment._geometry import Motion, grown, laplacian
 from mfif.alignment._view import GAMMA, View
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 ALIKE = 0.7
 """A channel is matched only if it correlates this well with the reference's. A constant one never does."""

@@ -14,7 +14,7 @@ from mfif.alignment._geometry import Motion, Size, laplacian, nodes, plausible, 
 from mfif.kernels.alignment import registration
 from mfif.kernels.alignment.registration import DETAIL, GROW_X, LIKENESS, PRIORITY, WEIGHT, WXX, U, X, Y
 from mfif.kernels.alignment.tiles import TILE
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 MARGIN = 2
 """Pixels at the rim that smoothing made from repeated values."""

@@ -14,7 +14,7 @@ from mfif.core.arrays import as_image
 from mfif.core.axes import nearly_same_size
 from mfif.core.frames import Frame, fitted
 from mfif.core.report import FrameRecord
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 RELATED = 0.3
 """Thumbnails whose slopes and curvatures correlate this well show one scene. Unrelated ones stay near 0."""

@@ -7,7 +7,7 @@ from mfif.alignment._geometry import grown, warp_image
 from mfif.alignment._light import Thumbnail
 from mfif.alignment._view import ENCODED, LINEAR
 from mfif.kernels.alignment.tiles import smooth
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 CHANGED = 0.5
 """A thumbnail's pixel has changed if it differs by this many standard deviations of the frame's values."""

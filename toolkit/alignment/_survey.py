@@ -17,7 +17,7 @@ from mfif.alignment._verify import CLEAR, OVERWHELMING, UNEXPLAINED, Comparison,
 from mfif.alignment._view import READINGS, View
 from mfif.core.frames import drained
 from mfif.core.report import FrameRecord
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 T = TypeVar("T")
 

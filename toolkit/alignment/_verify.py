@@ -15,7 +15,7 @@ from mfif.alignment._motion import inside, tile_corners
 from mfif.alignment._view import READINGS, View
 from mfif.kernels.alignment.residual import RESIDUAL, SHARED, VARIANCE, blurs, residuals
 from mfif.kernels.alignment.tiles import TILE
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 CLEAR = 0.7
 """A correction clearly helps if it leaves this share of the residual, or less. Defocus alone seldom gets

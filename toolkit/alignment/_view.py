@@ -10,7 +10,7 @@ from mfif.core.frames import Frame
 from mfif.kernels.alignment.resample import block_means
 from mfif.kernels.alignment.residual import blurs
 from mfif.kernels.alignment.tiles import smooth
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 ENCODED, LINEAR = READINGS = 1, 0
 """Blur spreads light, so it shifts the edges and the mean of gamma-encoded values. Whether a file's values

@@ -17,7 +17,7 @@ from mfif.alignment._view import View
 from mfif.core.frames import Frame
 from mfif.core.report import Defects, FrameRecord, Shadow
 from mfif.core.source import Source
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 Window = tuple[slice, slice]
 ReadWindow = Callable[[int, Window], Frame]

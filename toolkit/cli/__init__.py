@@ -35,20 +35,15 @@ COMMANDS = {
 
 @functools.cache
 def _command(name: str) -> click.Command:
-    """Import a subcommand, and with it NumPy and Numba."""
+    """Import a subcommand, and with it NumPy."""
     # NumPy and SciPy read this on import. Each would start a spinning thread for every core of the host,
     # whatever this process's quota, and no command multiplies large matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba's import makes objects that live to the end. Searching them for garbage, as they come and again
     # at exit, would take a third of a short run.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    gc.disable()
-    try:
-        return importlib.import_module(f"mfif.cli._{name.replace('-', '_')}").command
-    finally:
-        gc.freeze()
-        gc.enable()
+    return importlib.import_module(f"mfif.cli._{name.replace('-', '_')}").command
 
 
 class _Commands(click.Group):

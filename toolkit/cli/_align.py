@@ -24,7 +24,7 @@ from mfif.io import (
 
 if TYPE_CHECKING:
     from mfif.alignment import Alignment
-    from mfif.kernels.runtime.jit import Array
+    from mfif.kernels.runtime.arrays import Array
 
 FORMAT_VERSION = 1
 

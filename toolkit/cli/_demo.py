@@ -8,7 +8,7 @@ import numpy as np
 import mfif
 from mfif.cli import _options as options
 from mfif.io import atomic_write, check_output
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def sample_pair() -> tuple[Array, Array, Array]:

@@ -9,7 +9,7 @@ import click
 import mfif
 
 if TYPE_CHECKING:
-    from mfif.kernels.runtime.jit import Array
+    from mfif.kernels.runtime.arrays import Array
 
 PACKAGES = "numpy", "numba", "onnxruntime", "onnxruntime-gpu", "numba-cuda", "torch", "dask", "rawpy"
 EXTRA = 'install the cuda extra: pip install ".[cuda]" in the source folder'

@@ -9,7 +9,7 @@ import click
 from mfif.io import imread, list_images
 
 if TYPE_CHECKING:
-    from mfif.kernels.runtime.jit import Array
+    from mfif.kernels.runtime.arrays import Array
     from mfif.models.training.examples import Examples
     from mfif.models.training.material import Material
 

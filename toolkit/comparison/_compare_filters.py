@@ -20,7 +20,7 @@ from mfif.comparison.views import DIFFERENCE_GAIN, REPORT_SIZE, Inset, Look, dra
 from mfif.core.arrays import positive, whole
 from mfif.core.progress import progress as show_progress
 from mfif.io import find_images
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics.levels import to_levels
 from mfif.metrics.scoring import loss
 

@@ -15,7 +15,7 @@ import mfif
 from mfif.comparison._published import Results, is_pattern, labelled_results
 from mfif.comparison.scene import load
 from mfif.io import StrPath
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 T = TypeVar("T")
 MethodEntry = StrPath | Results | tuple[str, Mapping[str, object]] | Callable[..., object]

@@ -13,7 +13,7 @@ from mfif.comparison._scores import Problem, Scores
 from mfif.comparison._tables import Sets, metrics_of, widened
 from mfif.comparison.columns import column
 from mfif.comparison.text import TABLE_FORMAT, as_csv, from_cell, stamp
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 S = TypeVar("S", bound=Scores)
 

@@ -13,7 +13,7 @@ from mfif.comparison._contenders import Outcome, timed
 from mfif.comparison._filter_tasks import Trial
 from mfif.comparison._run import raise_interrupt
 from mfif.core.arrays import not_finite, white
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 FilterEntry = str | Callable[..., object] | tuple[str | Callable[..., object], Mapping[str, object]]
 """One of the `filters` of `compare_filters`."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import measure
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics import psnr, ssim
 
 EDGE_SHARE = 0.1  # This share of the pixels, with the steepest structure, are the edges; half are texture.

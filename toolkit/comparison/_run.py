@@ -14,7 +14,7 @@ from mfif.comparison.scene import Named, Scene, load, load_sources, without_bord
 from mfif.comparison.text import printable
 from mfif.comparison.views import REPORT_SIZE, Look, draw_views, encode
 from mfif.core.arrays import white
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics import describe
 from mfif.metrics.levels import to_levels
 from mfif.metrics.scoring import check_applies, score

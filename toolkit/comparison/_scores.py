@@ -10,7 +10,7 @@ import numpy as np
 import mfif
 from mfif.comparison.columns import column
 from mfif.comparison.views import Gallery
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics.scoring import loss
 
 SIGNIFICANCE = 0.05

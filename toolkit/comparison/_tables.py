@@ -9,7 +9,7 @@ import numpy as np
 from mfif.comparison._scores import SIGNIFICANCE, Scores
 from mfif.comparison.columns import ARROWS, Column, column
 from mfif.comparison.text import TABLE_FORMAT, as_columns, for_latex, for_markdown, printable, stamp_line
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 Sets = Mapping[str, Scores]
 """The data sets of one table, by name. A single one is called ""."""

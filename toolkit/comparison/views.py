@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from mfif.core.arrays import positive, whole
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 Views = dict[str, dict[str, Array]]
 """Captioned (H, W, 3) uint8 pictures under each heading."""

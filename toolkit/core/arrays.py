@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import CPU, Backend, on_gpu
-from mfif.kernels.runtime.jit import Array, DeviceArray
 from mfif.kernels.runtime.value_check import all_within
 
 SameKind: TypeAlias = Any

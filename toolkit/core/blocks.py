@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def block_means(plane: Array, block: int) -> Array:

@@ -10,10 +10,10 @@ from mfif.core.arrays import as_image
 from mfif.core.axes import Unset, check_channels_last, nearly_same_size
 from mfif.core.levels import Levels
 from mfif.core.report import FrameRecord
-from mfif.core.source import Source, check_count
+from mfif.core.source import Source, check_count, visiting_order
 from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU, Backend
-from mfif.kernels.runtime.jit import Array
 from mfif.kernels.runtime.threads import read_ahead, thread_count
 
 T = TypeVar("T")
@@ -52,16 +52,6 @@ class Frame:
     def sample(self) -> Array:
         """Return the whole frame's pixels on `sample_grid`, as a NumPy array."""
         return self.backend.sample(self.pixels) if self.levels is None else self.levels.sample
-
-
-def visiting_order(count: int, reference: int | None) -> list[int]:
-    """Return frame numbers from the reference up to the last, then from the reference down to the first."""
-    if reference is None:
-        reference = count // 2
-    if reference not in range(-count, count):
-        raise ValueError(f"reference is {reference!r}, but there are {count} frames")
-    reference %= count
-    return [*range(reference, count), *range(reference - 1, -1, -1)]
 
 
 def fitted(frame: Frame, size: tuple[int, ...]) -> Frame:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import sample_grid
-from mfif.kernels.runtime.jit import Array
 
 _WHITE_SAMPLES = 64  # The rows and columns on which black and white are measured
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 import mfif
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 FORMAT_VERSION = 1
 """Of the text that `report_json` returns."""

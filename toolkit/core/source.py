@@ -108,6 +108,16 @@ def array_source(array: Any, axes: Axes, stack: Mapping[int, int]) -> Source:
     return Source(array, count, channel_axis=channel_axis, lazy=True)
 
 
+def visiting_order(count: int, reference: int | None) -> list[int]:
+    """Return frame numbers from the reference up to the last, then from the reference down to the first."""
+    if reference is None:
+        reference = count // 2
+    if reference not in range(-count, count):
+        raise ValueError(f"reference is {reference!r}, but there are {count} frames")
+    reference %= count
+    return [*range(reference, count), *range(reference - 1, -1, -1)]
+
+
 def check_count(count: int) -> None:
     """Raise unless there are frames enough to fuse."""
     if count < 2:

@@ -9,8 +9,8 @@ from mfif.core.arrays import SameKind, check_values
 from mfif.filters._inputs import Filter, Settings, prepare
 from mfif.filters._recursive import recursive
 from mfif.filters.tiles import tileable
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU
-from mfif.kernels.runtime.jit import Array
 
 
 def _from_whole(shape: tuple[int, ...], settings: Settings) -> tuple[Settings, Filter | None]:

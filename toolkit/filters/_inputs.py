@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from mfif.core.arrays import SameKind, arranged, check_values, white
 from mfif.kernels.devices import choose_backend
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import CPU, Backend, on_gpu
-from mfif.kernels.runtime.jit import DeviceArray
 
 Filter = Callable[..., SameKind]
 Settings = dict[str, Any]

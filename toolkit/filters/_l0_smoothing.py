@@ -7,7 +7,8 @@ from mfif.core.arrays import SameKind, positive
 from mfif.filters._inputs import prepare
 from mfif.filters.tiles import tileable
 from mfif.kernels.filters.total_variation import divide_spectrum, keep_steep, new_field, subtract_divergence
-from mfif.kernels.runtime.jit import Array, float32
+from mfif.kernels.runtime.arrays import Array
+from mfif.kernels.runtime.jit import float32
 from mfif.kernels.runtime.threads import GRAIN, parallel, thread_count
 from mfif.kernels.simd.rows import from_planes, to_planes
 

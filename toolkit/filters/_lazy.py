@@ -6,8 +6,8 @@ import numpy as np
 
 from mfif.core.arrays import SameKind, check_channel_axis, check_layout
 from mfif.filters._inputs import Filter, Settings, check_sizes
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import sample_grid
-from mfif.kernels.runtime.jit import Array
 from mfif.tiling import Tiles, as_dask, da, dask
 
 

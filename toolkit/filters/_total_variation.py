@@ -9,7 +9,7 @@ from mfif.core.arrays import SameKind, positive, whole
 from mfif.filters._inputs import prepare
 from mfif.filters.tiles import tileable
 from mfif.kernels.filters.total_variation import chambolle_step, new_field, subtract_divergence
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 from mfif.kernels.simd.rows import from_planes, to_planes
 

@@ -9,7 +9,7 @@ from mfif.core.arrays import SameKind, positive
 from mfif.filters._inputs import prepare
 from mfif.filters.tiles import tileable
 from mfif.kernels.filters.cholesky import factorise, multiply, solve
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import check_wanted, interruptible, parallel
 from mfif.kernels.simd.rows import from_planes, to_planes
 

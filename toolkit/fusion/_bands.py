@@ -10,7 +10,7 @@ from mfif.fusion._focus import around, channel_weights, patched
 from mfif.fusion._registry import Fused, Request
 from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import box_mean
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 MOST_LEVELS = 10
 

@@ -13,7 +13,7 @@ from mfif.core.frames import Frame
 from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import correlate
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def dct(frames: Iterator[Frame], request: Request, *, block: int = 8, window: int = 7) -> Fused:

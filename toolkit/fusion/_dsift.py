@@ -11,7 +11,7 @@ from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import correlate
 from mfif.kernels.fusion.regions import drop_specks
 from mfif.kernels.fusion.sift import ANGLES, CELLS, match
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 _SMALLEST_REGION = 3600
 _SEARCH_RADIUS = 3

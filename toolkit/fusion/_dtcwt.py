@@ -14,7 +14,7 @@ import pywt
 from mfif.core.frames import Frame
 from mfif.fusion._bands import check_levels, fuse_wavelets
 from mfif.fusion._registry import Fused, Method, Reach, Request
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 
 Step = TypeVar("Step")

@@ -8,7 +8,7 @@ import pywt
 from mfif.core.frames import Frame
 from mfif.fusion._bands import check_levels, fuse_wavelets
 from mfif.fusion._registry import Fused, Method, Reach, Request
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def dwt(frames: Iterator[Frame], request: Request, *, wavelet: str = "db1", levels: int = 4) -> Fused:

@@ -9,7 +9,7 @@ from mfif.filters.tiles import margin
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import select
 from mfif.kernels.fusion.laplacian import laplacian_size
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 # Chosen on simulated pairs: the most right decisions among the settings within 1 dB of a filter's best PSNR.
 SETTINGS: dict[str, dict[str, object]] = {

@@ -11,7 +11,7 @@ from mfif.fusion._registry import Fused
 from mfif.kernels.fusion.detail import StrongestDetail
 from mfif.kernels.fusion.evidence import Candidates, ValueRange, enlarged, projections, update_projections
 from mfif.kernels.fusion.fold import Composite, begin, fold
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 # Ratios of the focus measure
 SHARPER = 1.5  # The peak over the composite's, from which the fold has plainly lost detail

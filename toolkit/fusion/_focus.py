@@ -10,8 +10,8 @@ from mfif.core.levels import Levels
 from mfif.fusion._registry import Request
 from mfif.kernels.filters import guided as guided_kernels
 from mfif.kernels.fusion.blending import mix_channels
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU
-from mfif.kernels.runtime.jit import Array
 
 _LUMA = (0.299, 0.587, 0.114)
 

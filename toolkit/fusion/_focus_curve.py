@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mfif.kernels.fusion.evidence import block_grey
+from mfif.kernels.runtime.arrays import Array, DeviceArray
 from mfif.kernels.runtime.backend import Backend
-from mfif.kernels.runtime.jit import Array, DeviceArray
 
 CELL = 4  # A cell's side, in the pixels that Y-Net sees
 TINY = np.float32(1e-30)

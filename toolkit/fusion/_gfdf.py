@@ -12,7 +12,7 @@ from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import box_mean
 from mfif.kernels.fusion.blending import blend
 from mfif.kernels.fusion.regions import drop_specks_evenly
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 _SMALLEST_REGION = 0.01
 

@@ -13,7 +13,7 @@ from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import correlate
 from mfif.kernels.fusion.laplacian import laplacian_size
 from mfif.kernels.fusion.two_scale import merge_layers
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 
 _BASE_RADIUS = 15

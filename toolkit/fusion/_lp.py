@@ -12,7 +12,7 @@ from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import until_last
 from mfif.kernels.fusion.blending import mix_channels
 from mfif.kernels.fusion.pyramid import ZERO, combine, fuse_pair, reduce
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def lp(frames: Iterator[Frame], request: Request, *, levels: int = 4) -> Fused:

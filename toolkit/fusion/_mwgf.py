@@ -13,7 +13,7 @@ from mfif.fusion._focus import patched
 from mfif.fusion._registry import Fused, Method, Request
 from mfif.fusion._streaming import Focus, fold
 from mfif.kernels.filters.separable import correlate
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 # The authors' constants for registered images. Black to white is 1, and lengths are in pixels.
 _ANISOTROPY = 0.5  # What an edge adds to the saliency, beyond what a corner does

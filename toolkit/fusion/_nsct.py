@@ -21,7 +21,7 @@ from mfif.fusion._streaming import until_last
 from mfif.kernels.fusion.blending import mix_channels
 from mfif.kernels.fusion.circular import correlate_circular
 from mfif.kernels.fusion.laplacian import laplacian_size
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 Kernel = tuple[tuple[int, float], ...]
 """Taps, each with its offset in a flattened plane. Its frequency response lies between −1 and 1."""

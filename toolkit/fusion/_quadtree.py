@@ -13,7 +13,7 @@ from mfif.fusion._streaming import Ranking
 from mfif.kernels.filters.separable import correlate
 from mfif.kernels.fusion.laplacian import laplacian_size
 from mfif.kernels.fusion.regions import drop_specks
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 _UNDECIDED = -1
 # A block is not split if its best frame has this share of all the focus that its pixels could gain.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 if TYPE_CHECKING:  # Listing the methods, as `mfif fuse --help` does, should not import Numba.
     from mfif.kernels.fusion.evidence import Candidates
-    from mfif.kernels.runtime.jit import Array
+    from mfif.kernels.runtime.arrays import Array
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from mfif.core.frames import Frame
 from mfif.fusion._focus import around
 from mfif.fusion._registry import Fused, Method, Reach, Request
 from mfif.fusion._streaming import Focus, fold
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def spatial_frequency(

@@ -14,7 +14,7 @@ from mfif.core.frames import Frame
 from mfif.fusion._focus_curve import Cells
 from mfif.fusion._registry import Fused
 from mfif.kernels.fusion.evidence import keep_brighter
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 RADII = 2, 4, 8  # In pixels: a spot is brighter than all of a ring of one of these.
 SIGNIFICANCE = 6  # How far it stands above that ring, in standard deviations of the noise

@@ -10,7 +10,7 @@ from mfif.core.frames import Frame
 from mfif.fusion._focus import grey, value_span, where_covered
 from mfif.fusion._registry import Fused, Request
 from mfif.kernels.fusion.blending import blend, mark_equal, rank
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 class Ranking:

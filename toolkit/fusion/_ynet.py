@@ -20,8 +20,8 @@ from mfif.kernels.fusion.decision import SPREADS
 from mfif.kernels.fusion.evidence import ValueRange
 from mfif.kernels.fusion.fold import begin, fold
 from mfif.kernels.fusion.network_input import network_input
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU, Backend
-from mfif.kernels.runtime.jit import Array
 from mfif.models.graph import STRIDE, padded
 from mfif.models.runtime import DECISION, YNET, Network
 from mfif.models.tiled_inference import tiled_inference

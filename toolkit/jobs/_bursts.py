@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mfif.io import READ_ERRORS, Plane, Stack, Survey, time_taken
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 _MIN_PAUSE = 2.0  # seconds. Most cameras' times are whole seconds, so a burst has gaps of 1.
 _LONG_PAUSE = 60.0  # seconds, which no rail or flash needs between frames

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import mfif
 from mfif.io import Stack
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 def checked_choice(path: Path, stack: Stack, *, cropped: bool, in_tiles: bool) -> Array:

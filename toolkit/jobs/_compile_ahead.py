@@ -18,7 +18,6 @@ import mfif
 from mfif.core.source import Source, as_source
 from mfif.fusion import find_method
 from mfif.jobs._job import Job
-from mfif.kernels.runtime.jit import dry_run
 from mfif.kernels.runtime.threads import thread_count
 
 SIDE = 96  # Of the blank frames, in pixels: large enough for every stage to run
@@ -73,6 +72,8 @@ def blank_job(job: Job) -> tuple[Source, tuple[int, ...], np.dtype, Settings]:
 
 def compile_kernels(source: Source, shape: tuple[int, ...], dtype: np.dtype, options: Settings) -> None:
     """Compile the kernels that fusing frames of this kind would call."""
+    from mfif.kernels.runtime.jit import dry_run
+
     # No kernel runs, so a stage may stumble over what one should have computed. The calls until then count.
     with dry_run() as calls, contextlib.suppress(Exception), np.errstate(all="ignore"):
         mfif.fuse(dataclasses.replace(source, frames=np.zeros(shape, dtype)), full_output="report", **options)

@@ -28,11 +28,11 @@ from mfif.io import (
     write_images,
 )
 from mfif.jobs._choice import checked_choice
+from mfif.jobs._decode_ahead import decoding_ahead
 from mfif.jobs._layers import check_layers_of, saving_layers
 from mfif.jobs._record import Fingerprint, Record, fingerprint
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import thread_count
-from mfif.pipeline import Fusion
 
 MAPS = ("index", "depth", "confidence")
 MODELS = ("model", "restore")
@@ -76,7 +76,7 @@ class Job:
                 object.__setattr__(self, name, Path(path))
         object.__setattr__(self, "maps", {name: Path(path) for name, path in self.maps.items()})
 
-    def run(self, progress: Progress | None = None) -> Fusion:
+    def run(self, progress: Progress | None = None) -> "mfif.Fusion":
         """Write all results or none, and return the fusion. It has maps only if one was asked for."""
         self.check()
         fusion = self.fuse(progress, maps=bool(self.maps))
@@ -101,18 +101,23 @@ class Job:
         if self.depth_unit == "um" and "depth" in self.maps and not z_step:
             raise ValueError(f"{self.stack.paths[0]} does not give its Z step; pass --z-step for depth in µm")
 
-    def fuse(self, progress: Progress | None = None, *, maps: bool = True) -> Fusion:
+    def fuse(self, progress: Progress | None = None, *, maps: bool = True) -> "mfif.Fusion":
         """Fuse without writing. ``progress(done, total)`` counts frames, or the tiles of a lazy result."""
         source = mfif.scaling.tiled_source(self.stack) if self.in_tiles else self.stack
         if self.choice is None:
-            return mfif.fuse(source, full_output=maps or "report", progress=progress, **self.options)
+            with (
+                contextlib.nullcontext(source)
+                if self.in_tiles
+                else decoding_ahead(self.stack, self.reference) as frames
+            ):
+                return mfif.fuse(frames, full_output=maps or "report", progress=progress, **self.options)
         cropped = bool(self.options.get("crop"))
         choice = checked_choice(self.choice, self.stack, cropped=cropped, in_tiles=self.in_tiles)
         return mfif.retouch(
             source, mfif.fuse(source, full_output=True, progress=progress, **self.options), choice
         )
 
-    def save(self, fusion: Fusion) -> None:
+    def save(self, fusion: "mfif.Fusion") -> None:
         """Write a fusion of this stack, retouched or not, with the stack's metadata and with its maps."""
         self.check_paths()  # A long time may have passed.
         results = self.results(fusion)
@@ -128,7 +133,7 @@ class Job:
                 drafts.enter_context(mfif.scaling.saving(tiled))
             write_images(whole, quality=self.quality)
 
-    def results(self, fusion: Fusion) -> list[Result]:
+    def results(self, fusion: "mfif.Fusion") -> list[Result]:
         """Return the path, the values and the metadata of the image and of each map."""
         image = self._with_alpha(fusion) if self.metadata.alpha else fusion.image
         mark = self.metadata.software.replace(FUSED, ALIGNED if was_corrected(fusion.report) else FUSED)
@@ -244,7 +249,7 @@ class Job:
         by_default = len(self.metadata.channels) > 1 and self.options.get("focus_channel") is None
         return len(self.stack.shape) > 3 and (by_default if asked is None else asked)
 
-    def _with_alpha(self, fusion: Fusion) -> Array:
+    def _with_alpha(self, fusion: "mfif.Fusion") -> Array:
         opacity, (height, width) = self.stack.opacity(self.reference), fusion.image.shape[:2]
         assert opacity is not None
         # The shift is the crop's, or a little more if a badly exposed reference has stepped down.
@@ -252,7 +257,7 @@ class Job:
         left, top = shift.clip(0, np.subtract(opacity.shape, (height, width))[::-1])
         return np.dstack([fusion.image, opacity[top : top + height, left : left + width]])
 
-    def _map(self, fusion: Fusion, name: str) -> Array:
+    def _map(self, fusion: "mfif.Fusion", name: str) -> Array:
         last = len(self.stack) - 1
         if name == "index":
             return fusion.index.astype(np.min_scalar_type(last))

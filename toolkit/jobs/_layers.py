@@ -7,7 +7,6 @@ from pathlib import Path
 import mfif
 from mfif.core.source import as_source
 from mfif.io import Metadata, Stack, atomic_write
-from mfif.pipeline import Fusion
 
 
 def check_layers_of(path: Path, stack: Stack, in_tiles: bool) -> None:
@@ -22,7 +21,7 @@ def check_layers_of(path: Path, stack: Stack, in_tiles: bool) -> None:
 
 
 @contextlib.contextmanager
-def saving_layers(path: Path, stack: Stack, fusion: Fusion, metadata: Metadata) -> Iterator[None]:
+def saving_layers(path: Path, stack: Stack, fusion: "mfif.Fusion", metadata: Metadata) -> Iterator[None]:
     """Write the layers, which appear at `path` if the block ends well. Each frame is read once more."""
     names = [Path(name).name for name in stack.names]
     with atomic_write(path) as draft:
@@ -30,7 +29,7 @@ def saving_layers(path: Path, stack: Stack, fusion: Fusion, metadata: Metadata) 
         yield
 
 
-def _layers(stack: Stack, fusion: Fusion) -> Iterator["mfif.io.Layer"]:
+def _layers(stack: Stack, fusion: "mfif.Fusion") -> Iterator["mfif.io.Layer"]:
     from mfif.alignment import corrected_frame
 
     source = as_source(stack)

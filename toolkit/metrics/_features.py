@@ -4,7 +4,7 @@ import numpy as np
 
 from mfif.kernels.metrics.features import feature_information
 from mfif.kernels.metrics.gradients import sobel
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._tiles import map_tiles, sum_tiles

@@ -7,7 +7,7 @@ import numpy as np
 
 from mfif.kernels.metrics.gradients import artefact_sums, polar, q_abf_sums, q_g_sums, sobel
 from mfif.kernels.metrics.haar import DECAY, haar_level
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared
 from mfif.metrics._tiles import sum_tiles

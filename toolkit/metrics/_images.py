@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from math import inf, log
 import numpy as np
 
 from mfif.kernels.metrics.levels import count_pairs
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch

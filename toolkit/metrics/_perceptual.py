@@ -7,7 +7,7 @@ import numpy as np
 
 from mfif.kernels.metrics.contrast import contrast_sum
 from mfif.kernels.metrics.windows import blur, moments
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images, shared, stretch
 from mfif.metrics._spectral import filter_spectrum

@@ -6,7 +6,7 @@ import numpy as np
 
 from mfif.kernels.metrics.phase import EPSILON, add_orientation
 from mfif.kernels.metrics.windows import moments
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel, thread_count
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images

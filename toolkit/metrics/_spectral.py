@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 
 STRIP = 32

@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from mfif.kernels.metrics.gradients import sobel
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._define import metric
 from mfif.metrics._images import Images
 from mfif.metrics._information import FUSED, LEVELS, entropy, histogram

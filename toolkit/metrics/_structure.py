@@ -6,7 +6,7 @@ import numpy as np
 
 from mfif.kernels.metrics.similarity import similarity_sums
 from mfif.kernels.metrics.windows import moments
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._define import Changes, metric
 from mfif.metrics._images import Images, shared
 from mfif.metrics._statistics import edge_strength

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.spans import Span, with_margins
 from mfif.kernels.runtime.threads import parallel
 

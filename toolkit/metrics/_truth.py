@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.metrics._images import Images
 from mfif.metrics._structure import WANG
 from mfif.metrics._tiles import sum_tiles

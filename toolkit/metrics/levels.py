@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mfif.core.arrays import check_layout, not_finite, positive
 from mfif.kernels.metrics.levels import to_grey
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import parallel
 
 Colour = Literal["grey", "channels"]

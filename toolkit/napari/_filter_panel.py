@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
 
 from mfif import filters
 from mfif.core.arrays import white
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.napari._controls import LayerChooser, Message, Panel, Worker
 from mfif.napari._filter_settings import Slider, settings_of
 from mfif.napari._stacks import full_size, position

@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 
 from mfif.core.arrays import white
 from mfif.io import Metadata
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import sample_grid
-from mfif.kernels.runtime.jit import Array
 
 T = TypeVar("T")
 Index = int | slice

@@ -10,7 +10,7 @@ import numpy as np
 
 from mfif.core.axes import CHANNEL_NAMES, FOCUS_NAMES
 from mfif.io import MAX_PIXELS, Metadata, Stack, StrPath, open_stacks
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.napari._images import READER, LastImage, LayerData, LazyArray, image_layers, looks
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 from mfif.fusion import Fused
 from mfif.kernels.domain_transform.edge_aware import edge_aware
 from mfif.kernels.fusion.evidence import enlarged
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU
-from mfif.kernels.runtime.jit import Array
 
 SAME_SURFACE = 1.5  # In frames. A focus peak farther from the chosen frame belongs across an outline.
 LEAST_TRUST = 0.01  # The weight of the depth that is filled in from around

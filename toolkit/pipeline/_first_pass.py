@@ -8,12 +8,12 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from mfif.core.arrays import as_image
-from mfif.core.frames import Frame, visiting_order
+from mfif.core.frames import Frame
 from mfif.core.levels import Levels
 from mfif.core.report import FrameRecord, transforms_of
-from mfif.core.source import Source
+from mfif.core.source import Source, visiting_order
 from mfif.kernels.devices import choose_backend
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.pipeline._settings import Settings
 from mfif.tiling import da, stored
 

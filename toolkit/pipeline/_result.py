@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mfif.core.report import FrameRecord
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 
 @dataclasses.dataclass(frozen=True)

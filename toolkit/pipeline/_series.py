@@ -12,8 +12,8 @@ import numpy as np
 
 from mfif.core.axes import COLOUR_NAMES, FOCUS_NAMES, Axes, are_colour_names, axes_by_name
 from mfif.core.source import Source, array_source, is_lazy
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import on_gpu
-from mfif.kernels.runtime.jit import Array
 from mfif.pipeline._result import Fusion
 from mfif.pipeline._settings import Progress, Settings
 from mfif.pipeline._stages import cropped

@@ -14,8 +14,8 @@ from mfif.core.frames import Frame, drained, read_frames
 from mfif.core.report import FrameRecord
 from mfif.core.source import Source
 from mfif.fusion import Fused, Request, Workspace
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import CPU, Backend
-from mfif.kernels.runtime.jit import Array
 from mfif.pipeline._channels import fuse_each_channel
 from mfif.pipeline._depth import depth_map
 from mfif.pipeline._result import Fusion, with_shares

@@ -10,7 +10,7 @@ from mfif.core.arrays import check_layout
 from mfif.core.frames import Frame
 from mfif.core.source import Source
 from mfif.fusion import Reach, find_method, methods
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.pipeline._first_pass import FirstPass, LazyReport, Measurements, Window, WindowReader
 from mfif.pipeline._result import Fusion
 from mfif.pipeline._settings import Settings

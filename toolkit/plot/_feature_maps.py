@@ -13,7 +13,7 @@ from mfif import filters
 from mfif.core.frames import read_frames
 from mfif.core.source import as_source
 from mfif.fusion import network_on_pair
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.plot._panels import new_figure, show
 
 CLASSICAL = {

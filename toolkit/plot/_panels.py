@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mfif.comparison.text import printable
 from mfif.core.arrays import as_image
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 PANEL = 2.6
 """The longer side of a panel, in inches."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mfif.core.arrays import positive
 from mfif.core.frames import Frame
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.pipeline import Fusion, with_shares
 from mfif.retouching._edges import Window, check_feather, grown, mix_into, opacity, tiles
 

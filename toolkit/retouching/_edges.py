@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from mfif.core.arrays import to_dtype
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 
 Window = tuple[slice, slice]
 

@@ -13,8 +13,8 @@ from mfif.core.arrays import to_dtype
 from mfif.core.axes import FIRST, LAST, axes_by_name
 from mfif.core.frames import Frame
 from mfif.core.source import Source, array_source, as_source, is_lazy
+from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.backend import on_gpu
-from mfif.kernels.runtime.jit import Array
 from mfif.pipeline import Fusion, is_xarray, with_shares
 from mfif.retouching._choice import KEEP, check_numbers
 from mfif.retouching._edges import check_feather, mix_into, opacity, tiles

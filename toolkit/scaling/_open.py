@@ -8,7 +8,7 @@ import numpy as np
 
 from mfif.core.source import Source, as_source
 from mfif.io import Stack, StrPath, open_stack
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.tiling import TILE, Frames, as_dask, da
 
 

@@ -21,7 +21,7 @@ from mfif.io import (
     read_header,
     write_tiff,
 )
-from mfif.kernels.runtime.jit import Array
+from mfif.kernels.runtime.arrays import Array
 from mfif.tiling import as_dask, da
 
 _SIDE = 256  # of a TIFF's tiles

@@ -5,7 +5,8 @@ import numpy as np
 from mfif.kernels.alignment.resample import SHARP, Mesh, eased, interpolate, lerp
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel, rounded
-from mfif.kernels.runtime.jit import Array, DeviceArray, float32, intp
+from mfif.kernels.runtime.arrays import Array, DeviceArray
+from mfif.kernels.runtime.jit import float32, intp
 
 # Positions are fixed-point numbers, since float32 is good to only a thousandth of a pixel in a large frame.
 BITS = 36

@@ -3,7 +3,8 @@
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
 from mfif.kernels.domain_transform.formulas import squared, step, step_adjoint
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import float32
 
 
 def adjoint(

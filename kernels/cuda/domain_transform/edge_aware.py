@@ -4,7 +4,7 @@ from mfif.kernels.cuda.domain_transform.recursive import smooth
 from mfif.kernels.cuda.domain_transform.weights import weights
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.domain_transform.formulas import Sigmas
-from mfif.kernels.runtime.jit import DeviceArray
+from mfif.kernels.runtime.arrays import DeviceArray
 
 
 def edge_aware(

@@ -27,7 +27,8 @@ from mfif.kernels.domain_transform.formulas import (
     squared,
     step,
 )
-from mfif.kernels.runtime.jit import DeviceArray, uint32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import uint32
 
 PITCH = SEGMENT + 1  # Rows of 33 pixels keep a column's values in different banks of shared memory.
 LINKS = SEGMENT * PITCH

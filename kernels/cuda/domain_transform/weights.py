@@ -14,7 +14,8 @@ from mfif.kernels.domain_transform.formulas import (
     gastal_distance,
     wang_distance,
 )
-from mfif.kernels.runtime.jit import Constant, DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import Constant, float32
 
 
 def weights(

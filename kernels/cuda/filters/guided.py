@@ -15,7 +15,8 @@ from mfif.kernels.cuda.runtime.jit import cuda, device_function, gpu_kernel, rou
 from mfif.kernels.domain_transform.formulas import ZERO
 from mfif.kernels.filters.box import radii
 from mfif.kernels.filters.linear_model import fit, plan
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import float32
 from mfif.kernels.simd.rows import mirror
 
 COLUMNS, ROWS, BATCH = 64, 32, 8

@@ -7,7 +7,8 @@ from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel, rounded
 from mfif.kernels.domain_transform.formulas import ONE, ZERO, step
 from mfif.kernels.fusion.decision import CERTAIN, locate, share
 from mfif.kernels.fusion.fold import Composite
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import float32
 
 
 def begin(gpu: Gpu, frame: DeviceArray, number: int, maps: bool) -> Composite:

@@ -4,7 +4,8 @@ from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
 from mfif.kernels.domain_transform.formulas import ONE, ZERO
 from mfif.kernels.fusion.decision import compress, detail
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import float32
 
 
 def network_input(

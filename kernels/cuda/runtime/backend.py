@@ -11,8 +11,9 @@ from typing import TypeVarTuple, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mfif.kernels.runtime.arrays import DeviceArray
 from mfif.kernels.runtime.backend import Backend, Foreign, detached, on_gpu, sample_grid
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.jit import float32
 
 Arguments = TypeVarTuple("Arguments")
 

@@ -1,7 +1,7 @@
 """Copying an array of any strides on the GPU."""
 
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
-from mfif.kernels.runtime.jit import DeviceArray
+from mfif.kernels.runtime.arrays import DeviceArray
 
 
 @gpu_kernel

@@ -4,7 +4,8 @@ import numpy as np
 
 from mfif.kernels.cuda.runtime.backend import Gpu
 from mfif.kernels.cuda.runtime.jit import cuda, gpu_kernel
-from mfif.kernels.runtime.jit import DeviceArray, float32
+from mfif.kernels.runtime.arrays import DeviceArray
+from mfif.kernels.runtime.jit import float32
 
 
 def all_within(gpu: Gpu, array: DeviceArray, limit: float) -> bool:
