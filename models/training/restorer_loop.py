@@ -99,8 +99,8 @@ def example(material: Material, seed: int, reduction: int, ynet: Path | None = N
     request = Request(maps=True, restore=True)
     with request.workspace:
         fused = find_method("ynet").fuse(read_frames(as_source(frames)), request, **options)
-    assert fused.candidates is not None
-    detail, *extremes, mean, values, _ = fused.candidates
+    assert fused.restorable is not None
+    detail, *extremes, mean, values, _ = fused.restorable.candidates
     detail = np.moveaxis(detail, 0, -1).repeat(reduction, 0).repeat(reduction, 1)
     images = np.stack([fused.image, detail, *extremes, mean / np.float32(mean_gain(np.uint8))]) / np.float32(
         255

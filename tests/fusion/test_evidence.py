@@ -61,7 +61,7 @@ def test_the_evidence_does_not_depend_on_the_order(order):
 
 def test_the_projections_are_the_frames_extremes_and_mean(rng):
     frames = rng.integers(256, size=(40, 9, 14), dtype=np.uint8)
-    _, darkest, brightest, mean, _, _ = concluded(frames, 3).candidates
+    _, darkest, brightest, mean, _, _ = concluded(frames, 3).restorable.candidates
     np.testing.assert_array_equal([darkest[..., 0], brightest[..., 0]], [frames.min(0), frames.max(0)])
     np.testing.assert_allclose(mean[..., 0] / 256, frames.mean(0), atol=0.02)
 

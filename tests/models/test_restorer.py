@@ -25,7 +25,7 @@ def test_the_runtime_agrees_with_pytorch(reduction):
     fused = find_method("ynet").fuse(
         read_frames(as_source(frames)), Request(restore=True), reduction=reduction
     )
-    detail, *others, (least, most, white, _), _ = fused.candidates
+    detail, *others, (least, most, white, _), _ = fused.restorable.candidates
     detail = np.moveaxis(detail, 0, -1).repeat(reduction, 0).repeat(reduction, 1)
     images = torch.tensor(np.stack([fused.image, detail, *others]) / white).permute(0, 3, 1, 2)[None]
     with torch.no_grad():

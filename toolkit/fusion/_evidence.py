@@ -1,13 +1,14 @@
 """Evidence about the whole stack, which a fold that sees two images at a time forgets."""
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
 
 from mfif.core.frames import Frame
 from mfif.fusion._focus_curve import TINY, Cells, FocusCurve, smoothed
-from mfif.fusion._registry import Fused
+from mfif.fusion._registry import Fused, Restorable
 from mfif.kernels.fusion.detail import StrongestDetail
 from mfif.kernels.fusion.evidence import Candidates, ValueRange, enlarged, projections, update_projections
 from mfif.kernels.fusion.fold import Composite, begin, fold
@@ -15,6 +16,7 @@ from mfif.kernels.runtime.arrays import Array
 
 # Ratios of the focus measure
 SHARPER = 1.5  # The peak over the composite's, from which the fold has plainly lost detail
+SOFTER = 0.85  # The restored image's over the composite's, below which more than noise has gone
 NOISE_CONTRAST, CLEAR_CONTRAST = 0.35, 0.7  # `FocusCurve.contrast` that noise alone reaches, and that is sure
 # In units of the frames' spread
 FAINTEST = 0.01  # A focus measure that rounding to 8 bits can cause
@@ -75,7 +77,8 @@ class Evidence:
         candidates = self.projections and Candidates(
             self.detail.missing_from(composite.image), *self.projections, values, self.cells.reduction
         )
-        fused = Fused(composite.image, candidates=candidates)
+        keep_detail = functools.partial(_keep_detail, self.cells, clarity)
+        fused = Fused(composite.image, restorable=candidates and Restorable(candidates, keep_detail))
         if not index.size:
             return fused
         kept = np.where(holes, np.float32(1), np.minimum(SHARPER * own.focus / (peak + TINY), 1) ** 2)
@@ -85,6 +88,16 @@ class Evidence:
     def _fold(self, into: Composite, image: Array, number: int, valid: Array | None, logit: Array) -> None:
         backend = self.cells.backend
         fold(backend, into, image, number, valid, backend.put(logit), self.cells.side, range(0), math.inf)
+
+
+def _keep_detail(cells: Cells, clarity: Array, restored: Array, composite: Array) -> None:
+    """Fade back to the composite where a wide area has lost detail that comes and goes with focus."""
+    lost = (cells.measure(restored).focus < SOFTER * cells.measure(composite).focus) & (clarity > 0.5)
+    share = 3 * smoothed(lost.astype(np.float32), 12) - 1  # From a third of the cells around, to two thirds
+    if share.max() > 0:
+        backend, logit = cells.backend, 2 * smoothed(share.clip(0, 1), 4) - 1
+        target = Composite(restored, backend.empty((1, 0), np.int32), backend.empty((1, 0)))
+        fold(backend, target, composite, 0, None, backend.put(logit), cells.side, range(cells.shape[2]), 0)
 
 
 def _wide_areas(sure: Array, possible: Array) -> Array:

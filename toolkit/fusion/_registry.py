@@ -59,8 +59,16 @@ class Request:
     focus_channel: int | None = None
     """The one channel to decide on; None for all."""
     restore: bool | None = False
-    """Whether `candidates` are wanted; None for where frames are blended."""
+    """Whether `Fused.restorable` is wanted; None for where frames are blended."""
     workspace: Workspace = dataclasses.field(default_factory=Workspace)
+
+
+class Restorable(NamedTuple):
+    """What restoration works from, and what checks its result."""
+
+    candidates: "Candidates"
+    keep_detail: Callable[["Array", "Array"], None]
+    """Takes the restored image and the composite, and gives the first back any texture that it has lost."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,8 +83,8 @@ class Fused:
     """(H, W) float32 from 0, where the frames look alike, to 1."""
     best_focus: "Array | None" = None
     """(H, W) float32: where between the frames the focus measure peaks, if the method knows."""
-    candidates: "Candidates | None" = None
-    """What restoration works from, if it was asked for."""
+    restorable: Restorable | None = None
+    """What restoration needs, if it was asked for."""
 
     def with_arrays(self, change: Callable[["Array"], "Array"]) -> "Fused":
         """Return this result with `change` applied to its image and to each of its maps."""

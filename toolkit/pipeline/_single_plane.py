@@ -29,7 +29,7 @@ def fuse_unless_single(fuse: Callable[[Iterator[Frame]], Fused], frames: Iterato
     if not planes or planes[0].valid is not None:
         return fused
     plane = planes[0]
-    fused = dataclasses.replace(fused, image=plane.backend.copy(plane.pixels), candidates=None)
+    fused = dataclasses.replace(fused, image=plane.backend.copy(plane.pixels), restorable=None)
     if fused.index is None:
         return fused
     return dataclasses.replace(

@@ -72,12 +72,14 @@ def fuse_corrected(frames: Iterator[Frame], source: Source, settings: Settings) 
 
 
 def _restored(fused: Fused, backend: Backend, settings: Settings) -> Fused:
-    if fused.candidates:
+    if fused.restorable:
         from mfif.models.restoration import RESTORER, restore
 
         model = settings.restore if isinstance(settings.restore, str | os.PathLike) else RESTORER
-        restore(backend, fused.image, fused.candidates, Path(model))
-    return dataclasses.replace(fused, candidates=None)
+        composite = backend.copy(fused.image)
+        restore(backend, fused.image, fused.restorable.candidates, Path(model))
+        fused.restorable.keep_detail(fused.image, composite)
+    return dataclasses.replace(fused, restorable=None)
 
 
 def cropped(transforms: Array, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], Array]:
