@@ -11,12 +11,13 @@ from mfif.models.runtime import RESTORATION, RESTORER
 from mfif.models.tiled_inference import tiled_inference
 
 RINGING = 0.25  # In units of white. Values further below zero are signed ones, such as -1 to 1.
+PEDESTAL = 0.8  # Values that all lie above this share of white have an offset.
 
 
 def restore(backend: Backend, image: DeviceArray, candidates: Candidates, model: Path = RESTORER) -> None:
     """Mend an (H, W, C) composite in place."""
     detail, darkest, brightest, mean, (least, most, white, grey), reduction = candidates
-    black = least if least < -RINGING * white else 0.0
+    black = 0.0 if -RINGING <= least / (white or 1) <= PEDESTAL else least
     white = most - black if black else white
     values = float32(least), float32(most), float32(white), grey
     given = image, detail, darkest, brightest, mean, float32(1 / mean_gain(image.dtype))

@@ -66,6 +66,18 @@ def test_the_projections_are_the_frames_extremes_and_mean(rng):
     np.testing.assert_allclose(mean[..., 0] / 256, frames.mean(0), atol=0.02)
 
 
+def test_texture_that_restoration_smoothed_comes_back_and_noise_does_not():
+    sharp = texture((96, 192))
+    sharp[:, 96:] = 0.5
+    frames = photograph([defocus(sharp, radius) for radius in (6, 0, 3)], 2)
+    fused = concluded(frames, 1)
+    smooth = ndimage.gaussian_filter(fused.image, (2, 2, 0))
+    restored = smooth.copy()
+    fused.restorable.keep_detail(restored, fused.image)
+    np.testing.assert_array_equal(restored[:, :72], fused.image[:, :72])
+    np.testing.assert_array_equal(restored[:, 140:], smooth[:, 140:])
+
+
 def at_depth(sharp, depth, count=7):
     return photograph([ndimage.gaussian_filter(sharp, np.hypot(0.6, depth - z)) for z in range(count)], 0.5)
 

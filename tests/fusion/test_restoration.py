@@ -142,7 +142,7 @@ def test_the_command(words, restore, tmp_path):
     np.testing.assert_array_equal(mfif.io.imread(output), fuse(COLOUR, restore=restore))
 
 
-def test_signed_values_are_restored_from_their_own_black():
+def test_signed_and_offset_values_are_restored_from_their_own_black():
     frames = np.float32(occluded(0, 4)[0])
-    low, lower = (fuse(frames - offset) + offset for offset in (128, 1000))
-    np.testing.assert_allclose(low, lower, atol=0.5)
+    low, *others = (fuse(frames - offset) + offset for offset in (128, 1000, -2000))
+    np.testing.assert_allclose(others, [low] * 2, atol=0.5)

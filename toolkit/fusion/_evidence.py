@@ -15,7 +15,8 @@ from mfif.kernels.fusion.fold import Composite, begin, fold
 from mfif.kernels.runtime.arrays import Array
 
 # Ratios of the focus measure
-SHARPER = 1.5  # The peak over the composite's, from which the fold has plainly lost detail
+SHARPER = 2  # The peak over the composite's, from which the fold has plainly lost detail
+AS_SHARP = 1.5  # The same, up to which blending and noise explain it
 SOFTER = 0.85  # The restored image's over the composite's, below which more than noise has gone
 NOISE_CONTRAST, CLEAR_CONTRAST = 0.35, 0.7  # `FocusCurve.contrast` that noise alone reaches, and that is sure
 # In units of the frames' spread
@@ -81,7 +82,7 @@ class Evidence:
         fused = Fused(composite.image, restorable=candidates and Restorable(candidates, keep_detail))
         if not index.size:
             return fused
-        kept = np.where(holes, np.float32(1), np.minimum(SHARPER * own.focus / (peak + TINY), 1) ** 2)
+        kept = np.where(holes, np.float32(1), np.minimum(AS_SHARP * own.focus / (peak + TINY), 1) ** 2)
         confidence, focus = (enlarged(backend, x, shape, side) for x in (clarity * kept, self.curve.depth()))
         return dataclasses.replace(fused, index=index, confidence=confidence, best_focus=focus)
 
@@ -93,7 +94,7 @@ class Evidence:
 def _keep_detail(cells: Cells, clarity: Array, restored: Array, composite: Array) -> None:
     """Fade back to the composite where a wide area has lost detail that comes and goes with focus."""
     lost = (cells.measure(restored).focus < SOFTER * cells.measure(composite).focus) & (clarity > 0.5)
-    share = 3 * smoothed(lost.astype(np.float32), 12) - 1  # From a third of the cells around, to two thirds
+    share = 4 * smoothed(lost.astype(np.float32), 12) - 1  # From a quarter of the cells around, to half
     if share.max() > 0:
         backend, logit = cells.backend, 2 * smoothed(share.clip(0, 1), 4) - 1
         target = Composite(restored, backend.empty((1, 0), np.int32), backend.empty((1, 0)))
