@@ -57,7 +57,7 @@ def main():
 @main.command()
 @model_option
 def validation(model):
-    """PSNR in dB on the validation scenes, beside the peers that are installed and the ceiling."""
+    """PSNR in dB on the validation scenes, beside the peers that are installed and the oracle."""
     methods = {
         "Y-Net": functools.partial(fuse, model=model, restore=False),
         "restored": functools.partial(fuse, model=model, restore=True),
@@ -68,7 +68,7 @@ def validation(model):
         images = {name: method(scene.frames) for name, method in methods.items()}
         return {
             name: psnr(image, scene.truth)
-            for name, image in (images | {"ceiling": scenes.ceiling(scene)}).items()
+            for name, image in (images | {"oracle": scenes.oracle(scene)}).items()
         }
 
     table("clean pairs", by_kind(scenes.PAIRS, 12, score, noisy=False))

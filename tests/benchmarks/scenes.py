@@ -170,7 +170,7 @@ def unsteady(frames):
     return moved, np.array(motions)
 
 
-def ceiling(scene):
+def oracle(scene):
     """Choose frames with the truth known, by their error in 5×5 windows."""
     errors = [cv2.blur(((f - scene.truth.astype(np.float32)) ** 2).sum(2), (5, 5)) for f in scene.frames]
     return np.take_along_axis(np.array(scene.frames), np.argmin(errors, 0)[None, ..., None], 0)[0]
