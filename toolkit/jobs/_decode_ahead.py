@@ -11,13 +11,13 @@ from mfif.io import Stack
 from mfif.kernels.runtime.arrays import Array
 from mfif.kernels.runtime.threads import thread_count
 
-BYTES = 64 * 2**20  # About what decodes in that time
+FRAMES, BYTES = 8, 64 * 2**20  # The most that are held; those bytes take about as long as the imports
 
 
 @contextlib.contextmanager
 def decoding_ahead(stack: Stack, reference: int) -> Iterator[Source]:
     """Yield the stack as a source whose first frames are already on their way."""
-    fitting = BYTES // (math.prod(stack.shape[1:]) * stack.dtype.itemsize)
+    fitting = min(FRAMES, BYTES // (math.prod(stack.shape[1:]) * stack.dtype.itemsize))
     first = visiting_order(len(stack), reference)[:fitting] if fitting > 1 and thread_count() > 1 else []
     decoder = ThreadPoolExecutor(1, thread_name_prefix="mfif-ahead")
     try:
