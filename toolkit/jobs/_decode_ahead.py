@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -16,9 +17,10 @@ FRAMES, BYTES = 8, 64 * 2**20  # The most that are held; those bytes take about 
 
 @contextlib.contextmanager
 def decoding_ahead(stack: Stack, reference: int) -> Iterator[Source]:
-    """Yield the stack as a source whose first frames are already on their way."""
+    """Yield the stack as a source whose first frames are on their way, if those imports are still to come."""
     fitting = min(FRAMES, BYTES // (math.prod(stack.shape[1:]) * stack.dtype.itemsize))
-    first = visiting_order(len(stack), reference)[:fitting] if fitting > 1 and thread_count() > 1 else []
+    idle = thread_count() > 1 and "numba" not in sys.modules
+    first = visiting_order(len(stack), reference)[:fitting] if fitting > 1 and idle else []
     decoder = ThreadPoolExecutor(1, thread_name_prefix="mfif-ahead")
     try:
         started = {number: decoder.submit(stack.__getitem__, number) for number in first}
