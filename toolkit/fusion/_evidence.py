@@ -15,8 +15,7 @@ from mfif.kernels.fusion.fold import Composite, begin, fold
 from mfif.kernels.runtime.arrays import Array
 
 # Ratios of the focus measure
-SHARPER = 2  # The peak over the composite's, from which the fold has plainly lost detail
-AS_SHARP = 1.5  # The same, up to which blending and noise explain it
+SHARPER = 1.5  # The peak over the composite's, from which the fold has plainly lost detail
 SOFTER = 0.85  # The restored image's over the composite's, below which more than noise has gone
 NOISE_CONTRAST, CLEAR_CONTRAST = 0.35, 0.7  # `FocusCurve.contrast` that noise alone reaches, and that is sure
 # In units of the frames' spread
@@ -82,7 +81,7 @@ class Evidence:
         fused = Fused(composite.image, restorable=candidates and Restorable(candidates, keep_detail))
         if not index.size:
             return fused
-        kept = np.where(holes, np.float32(1), np.minimum(AS_SHARP * own.focus / (peak + TINY), 1) ** 2)
+        kept = np.where(holes, np.float32(1), np.minimum(SHARPER * own.focus / (peak + TINY), 1) ** 2)
         confidence, focus = (enlarged(backend, x, shape, side) for x in (clarity * kept, self.curve.depth()))
         return dataclasses.replace(fused, index=index, confidence=confidence, best_focus=focus)
 
